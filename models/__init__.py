@@ -1,0 +1,1 @@
+"""State and its rules. Nothing here knows about HTTP or Celery."""

@@ -1,0 +1,130 @@
+"""Writes a Change in one statement, which does nothing unless the Session is still as it was loaded."""
+
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct, structs
+from sqlalchemy.dialects.postgresql import insert
+
+from models import db, records, tables
+from models.change import Change
+from models.codec import Json, dumps
+from models.errors import Conflict
+from models.tables import invocations, messages, sessions
+
+TABLES: dict[type, sa.Table] = {
+    records.Agent: tables.agents,
+    records.Spec: tables.specs,
+    records.Session: sessions,
+    records.Turn: invocations,
+    records.Message: messages,
+    records.Transition: tables.transitions,
+    records.Nudge: tables.nudges,
+    records.Delivery: tables.deliveries,
+    records.ModelCall: tables.model_calls,
+    records.Media: tables.media,
+    records.Summary: tables.summaries,
+    records.Discovery: tables.discoveries,
+}
+# What an update may write; for the last three, what a second row with the same key replaces.
+MUTABLE = {
+    "sessions": "agent_id metadata usage version sequence revision accepted_sequence epoch expires_at updated_at",
+    "invocations": "secrets status stop_reason error usage attempt progress lease_token lease_expires_at attend_at"
+    " last_sequence deadline_at updated_at ended_at",
+    "nudges": "status message_sequence settled_at",
+    "summaries": "through_sequence content",
+    "media": "digest",
+}
+NEVER = 2**62
+
+
+def commit(change: Change) -> None:
+    session = change.session
+    session.version += 1
+    parameters: Json = {}
+    inserts: defaultdict[str, list[Json]] = defaultdict(list)
+    for row in (*change.rows, *filter(None, [change.admitted_turn])):
+        inserts[TABLES[type(row)].name].append(_columns(row))
+    if session.version == 1:
+        inserts["sessions"].append(_columns(session))
+    else:
+        parameters["session"] = dumps(_columns(session, updating=True))
+    if change.loaded_turn and change.loaded_turn != change.before.turn:
+        parameters["turn"] = dumps(_columns(change.loaded_turn, updating=True))
+    if change.omit_work_from:
+        parameters |= {"work_from": change.omit_work_from, "all_from": change.omit_all_from or NEVER}
+    parameters |= {name: dumps(rows) for name, rows in inserts.items()}
+    if not _statement(frozenset(parameters)).all(**parameters):
+        raise Conflict
+
+
+@cache
+def _layout(table: sa.Table, updating: bool) -> list[tuple[str, bool]]:
+    """The columns to send, and whether each holds JSON."""
+    names = ["id", *MUTABLE[table.name].split()] if updating else [c.name for c in table.c if not c.computed]
+    return [(name, isinstance(table.c[name].type, sa.JSON)) for name in names]
+
+
+def _columns(row: Struct, updating: bool = False) -> Json:
+    """JSON columns travel as strings, since Postgres refuses to take JSON apart if it holds a NUL."""
+    values = structs.asdict(row)
+    return {
+        name: dumps(value) if is_json else value
+        for name, is_json in _layout(TABLES[type(row)], updating)
+        if (value := values[name]) is not None
+    }
+
+
+def _unpack(parameter: str, table: sa.Table, updating: bool) -> dict[str, Any]:
+    """The columns of the row or rows in a parameter."""
+    layout = _layout(table, updating)
+    types = {name: sa.Text() if is_json else type(table.c[name].type)() for name, is_json in layout}
+    types |= {name: tables.Time for name, kind in types.items() if isinstance(kind, sa.DateTime)}
+    function = sa.func.json_to_record if updating else sa.func.json_to_recordset
+    source = function(sa.cast(db.text(parameter), sa.JSON)).table_valued(*map(sa.column, types, types.values()))
+    given = source.render_derived(f"given_{parameter}", with_types=True).c
+    return {name: sa.cast(given[name], sa.JSON) if is_json else given[name] for name, is_json in layout}
+
+
+def _insert(table: sa.Table, *conditions: Any) -> Any:
+    given = _unpack(table.name, table, updating=False)
+    statement = insert(table).from_select(list(given), sa.select(*given.values()).where(*conditions))
+    if table.name in MUTABLE and table not in (sessions, invocations):
+        replaced = {name: statement.excluded[name] for name in MUTABLE[table.name].split()}
+        return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=replaced)
+    return statement
+
+
+@cache
+def _statement(parts: frozenset[str]) -> db.Prepared[db.Id]:
+    if "session" in parts:
+        given = _unpack("session", sessions, updating=True)
+        unchanged = (sessions.c.id == given.pop("id")) & (sessions.c.version + 1 == given["version"])
+        first = sessions.update().where(unchanged).values(given)
+    else:
+        first = _insert(sessions)
+    guard = first.returning(sessions.c.id).cte("guard")
+    passed, writes = sa.exists(guard.select()), []
+    if "turn" in parts:
+        given = _unpack("turn", invocations, updating=True)
+        # A heartbeat may have renewed the lease since the load, so only a new token brings its own expiry.
+        kept = (invocations.c.lease_token == given["lease_token"], invocations.c.lease_expires_at)
+        given["lease_expires_at"] = sa.case(kept, else_=given["lease_expires_at"])
+        update = invocations.update().where(invocations.c.id == given.pop("id"), passed).values(given)
+        # What follows waits for this update, so that a replaced turn has ended before its successor is inserted.
+        passed = sa.exists(update.returning(invocations.c.id).cte("turn").select())
+        writes.append(sa.select(passed).cte("turn_written"))
+    if "work_from" in parts:
+        work_from, all_from = (sa.cast(sa.bindparam(name), sa.BigInteger) for name in ("work_from", "all_from"))
+        omitted = messages.update().values(omitted=sa.true())
+        omitted = omitted.where(
+            messages.c.session_id == sa.select(guard.c.id).scalar_subquery(),
+            messages.c.sequence >= sa.func.least(work_from, all_from),
+            (messages.c.sequence >= all_from) | (messages.c.role != "user"),
+        )
+        writes.append(omitted.cte("omitted"))
+    inserted = [table for table in TABLES.values() if table.name in parts and table is not sessions]
+    writes += [_insert(table, passed).cte(f"new_{table.name}") for table in inserted]
+    return db.Prepared(guard.select().add_cte(*writes), db.Id)

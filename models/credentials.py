@@ -1,0 +1,66 @@
+"""Which provider key pays for a turn: chosen at admission, fetched by the worker."""
+
+from cryptography.fernet import InvalidToken
+from msgspec import Struct, json
+
+from models import crypto, provider_keys
+from models.codec import Json, dumps
+from models.errors import invalid
+from models.provider_keys import StoredKey
+from models.records import DEFAULT_TENANT, KeySource, Turn
+from models.settings import settings, variable
+
+KEYLESS = ("echo", "local")
+PATH = "/provider_credentials"
+
+
+class Secrets(Struct, omit_defaults=True):
+    """What a request entrusts to one turn. Encrypted in its row, and erased when it ends."""
+
+    api_key: str | None = None
+    mcp_headers: dict[str, dict[str, str]] = {}
+
+    def seal(self) -> str | None:
+        return crypto.encrypt(dumps(self)) if self.api_key or self.mcp_headers else None
+
+
+def unseal(turn: Turn) -> Secrets:
+    return json.decode(crypto.decrypt(turn.secrets), type=Secrets) if turn.secrets else Secrets()
+
+
+def platform_key(provider: str) -> str | None:
+    if key := getattr(settings(), f"{provider}_api_key", None):
+        return str(key.get_secret_value())
+    return "none" if provider in KEYLESS else None
+
+
+def choose(
+    provider: str, tenant_key: str, selection: Json | None, stored: list[StoredKey]
+) -> tuple[KeySource, StoredKey | None]:
+    if selection and selection["provider"] != provider:
+        raise invalid(f"{PATH}/0/provider", "must be the provider of spec.model")
+    by_tenant = {key.tenant_key: key for key in stored}
+    source = selection["source"] if selection else "app_byok" if DEFAULT_TENANT in by_tenant else "platform"
+    if source == "caller_ephemeral":
+        return "caller_ephemeral", None
+    if source == "platform":
+        if not platform_key(provider):
+            remedy = f"set {variable(f'{provider}_api_key')}, run `turnkeep provider-keys set`, or send one"
+            raise invalid("/spec/model/provider", f"is {provider}, for which there is no key: {remedy}")
+        return "platform", None
+    if source == "app_byok" and DEFAULT_TENANT in by_tenant:
+        return "app_byok", by_tenant[DEFAULT_TENANT]
+    if source == "tenant_byok" and tenant_key != DEFAULT_TENANT and tenant_key in by_tenant:
+        return "tenant_byok", by_tenant[tenant_key]
+    raise invalid(f"{PATH}/0/source", f"has no stored {provider} key: run `turnkeep provider-keys set`")
+
+
+def api_key(turn: Turn) -> str | None:
+    """The key that the turn is bound to, unless it has since been revoked or cannot be decrypted."""
+    try:
+        supplied = unseal(turn).api_key
+        if turn.key_version_id:
+            return provider_keys.secret_of(turn.key_version_id)
+    except InvalidToken:
+        return None
+    return platform_key(turn.provider) if turn.key_source == "platform" else supplied

@@ -1,0 +1,188 @@
+"""Runs SQLAlchemy Core statements, autocommitted, and decodes their rows into typed records."""
+
+import hashlib
+import select
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import psycopg2
+import sqlalchemy as sa
+from gevent import monkey
+from gevent.socket import wait_read, wait_write
+from psycopg2 import errors, extensions
+from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2 as Dialect
+from sqlalchemy.pool import PoolProxiedConnection, QueuePool
+
+from models.errors import Conflict, Unavailable
+from models.settings import settings
+
+T = TypeVar("T")
+
+NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
+CONNECT_SECONDS, STATEMENT_SECONDS = 2, 60
+
+_transaction: ContextVar[PoolProxiedConnection | None] = ContextVar("transaction", default=None)
+_poll = monkey.get_original("select", "poll")
+
+
+def _wait(connection: Any) -> None:
+    """Lets other greenlets run while psycopg2 waits."""
+    timeout = STATEMENT_SECONDS if connection.status == extensions.STATUS_READY else CONNECT_SECONDS
+    while (state := connection.poll()) != extensions.POLL_OK:
+        wait = wait_read if state == extensions.POLL_READ else wait_write
+        wait(connection.fileno(), timeout, psycopg2.OperationalError("Postgres did not answer in time"))
+
+
+def connect() -> Any:
+    if monkey.is_module_patched("socket"):
+        extensions.set_wait_callback(_wait)
+    return psycopg2.connect(
+        settings().database_url,
+        client_encoding="utf8",
+        fallback_application_name="turnkeep",
+        connect_timeout=CONNECT_SECONDS,
+        keepalives_idle=30,
+        tcp_user_timeout=10_000,
+    )
+
+
+def _refuse_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has something to read only if the server has hung up. Cheaper than a ping."""
+    poller = _poll()
+    poller.register(connection, select.POLLIN)
+    if poller.poll(0):
+        raise sa.exc.DisconnectionError
+
+
+@cache
+def _pool() -> QueuePool:
+    size = settings().database_connections
+    pool = QueuePool(connect, pool_size=size, max_overflow=0, timeout=10, use_lifo=True, reset_on_return=None)
+    sa.event.listen(pool, "connect", lambda connection, _: connection.set_session(autocommit=True))
+    sa.event.listen(pool, "checkout", _refuse_if_closed)
+    return pool
+
+
+@contextmanager
+def _connection() -> Iterator[PoolProxiedConnection]:
+    if held := _transaction.get():
+        yield held
+        return
+    try:
+        connection = _pool().connect()
+    except (psycopg2.OperationalError, sa.exc.TimeoutError) as error:
+        raise Unavailable(str(error).strip()) from None
+    try:
+        yield connection
+    except (errors.UniqueViolation, errors.ForeignKeyViolation, errors.TransactionRollbackError):
+        raise Conflict from None
+    except (psycopg2.Error, OSError) as error:
+        # Only the first line: the rest can quote the statement, and with it a user's text.
+        reason = str(error).partition("\n")[0]
+        if connection.closed or isinstance(error, psycopg2.OperationalError | errors.ReadOnlySqlTransaction):
+            connection.invalidate()
+            raise Unavailable(reason) from None
+        raise type(error)(reason) from None
+    finally:
+        if connection.is_valid and connection.closed:
+            connection.invalidate()
+        connection.close()
+
+
+@contextmanager
+def transaction() -> Iterator[None]:
+    """Makes the statements inside one transaction, which a frozen process cannot hold open."""
+    with _connection() as connection:
+        cursor, token = connection.cursor(), _transaction.set(connection)
+        try:
+            cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'")
+            yield
+            cursor.execute("COMMIT")
+        finally:
+            _transaction.reset(token)
+            if not connection.closed and connection.get_transaction_status() != extensions.TRANSACTION_STATUS_IDLE:
+                cursor.execute("ROLLBACK")
+
+
+def execute(statement: sa.ClauseElement) -> int:
+    """Runs a statement and counts the rows it touched."""
+    compiled = statement.compile(dialect=Dialect(), compile_kwargs={"render_postcompile": True})
+    with _connection() as connection:
+        cursor = connection.cursor()
+        cursor.execute(str(compiled), compiled.params)
+        return cursor.rowcount
+
+
+class Query(Generic[T]):
+    """A statement whose rows travel as JSON and arrive as `row`."""
+
+    def __init__(self, statement: Any, row: type[T]) -> None:
+        self._statement = sa.select(sa.cast(sa.func.row_to_json(statement.cte("result").table_valued()), sa.Text))
+        self._decode = msgspec.json.Decoder(row).decode
+
+    def all(self, **parameters: Any) -> list[T]:
+        with _connection() as connection:
+            return [self._decode(row) for (row,) in self._run(connection, parameters).fetchall()]
+
+    def first(self, **parameters: Any) -> T | None:
+        return next(iter(self.all(**parameters)), None)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return self._statement.compile(dialect=Dialect())
+
+    def _run(self, connection: PoolProxiedConnection, parameters: dict[str, Any]) -> Any:
+        cursor, expanded = connection.cursor(), self._compiled.construct_expanded_state(parameters)
+        cursor.execute(expanded.statement, expanded.parameters)
+        return cursor
+
+
+class Prepared(Query[T]):
+    """A query that Postgres plans once a connection, for the statements that every turn runs."""
+
+    # A plan outlives the table size it was made for, so it must never be a scan of a table that was small.
+    _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
+
+    @cached_property
+    def _plan(self) -> tuple[str, str, dict[str, Any]]:
+        compiled = self._statement.compile(dialect=Dialect(paramstyle="numeric_dollar"))
+        name = "turnkeep_" + hashlib.sha256(str(compiled).encode()).hexdigest()[:24]
+        arguments = ", ".join(f"%({parameter})s" for parameter in compiled.positiontup or ())
+        constants = {key: bind.value for bind, key in compiled.bind_names.items() if not bind.required}
+        return f"PREPARE {name} AS {compiled}; ", f"EXECUTE {name}({arguments})", constants
+
+    def _run(self, connection: PoolProxiedConnection, parameters: dict[str, Any]) -> Any:
+        if _transaction.get():
+            return super()._run(connection, parameters)
+        prepare, call, constants = self._plan
+        cursor, known = connection.cursor(), connection.info.get(call)
+        connection.info[call] = True
+        try:
+            cursor.execute(self._BY_INDEX + ("" if known else prepare) + call, constants | parameters)
+        except (errors.InvalidSqlStatementName, errors.DuplicatePreparedStatement):
+            # A transaction pooler gave us another server connection. Names are digests, so none is ever wrong.
+            connection.info[call] = not known
+            return super()._run(connection, parameters)
+        return cursor
+
+
+class Id(msgspec.Struct):
+    id: str
+
+
+class Count(msgspec.Struct):
+    count: int
+
+
+def text(name: str) -> sa.ColumnElement[str]:
+    """A named parameter of a prepared query."""
+    return sa.cast(sa.bindparam(name), sa.Text)
+
+
+def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:
+    """The rows that a query selects from `table`, in its order, as one column of an outer query."""
+    return sa.func.array(rows.with_only_columns(table.table_valued()).scalar_subquery())

@@ -1,0 +1,26 @@
+"""Refusals, each with the code that the caller sees."""
+
+from typing import Any
+
+
+class Refusal(Exception):
+    def __init__(self, code: str, message: str, /, **details: Any) -> None:
+        super().__init__(message)
+        self.code, self.message, self.details = code, message, details
+
+
+class Unavailable(Exception):
+    """Postgres cannot be reached. A write that raised this may or may not have landed."""
+
+
+class Conflict(Exception):
+    """Another commit got there first: load and decide again."""
+
+
+def invalid(path: str, problem: str) -> Refusal:
+    """Bad input at a JSON pointer."""
+    return Refusal("invalid_request", f"{path or 'The request body'} {problem}.", path=path)
+
+
+def not_found(what: str) -> Refusal:
+    return Refusal("not_found", f"The {what} was not found.")

@@ -1,0 +1,107 @@
+"""The queue of deliveries. A row leaves it when it is delivered, and stays, no longer due, when it has failed."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from models import clocks, db
+from models.codec import Json
+from models.records import Delivery
+from models.tables import apps, deliveries
+
+TIMEOUT_SECONDS = 10
+CALLBACK_ATTEMPTS = 5
+NOTIFICATION_LIFE, LONGEST_PAUSE_SECONDS = timedelta(days=1), 3600
+
+_row, _earlier = deliveries.c, deliveries.alias("earlier").c
+_is_pending, _is_failed = _row.due_at.is_not(None), _row.due_at.is_(None)
+
+
+class Attempt(Delivery, kw_only=True):
+    started_at: datetime
+
+
+class Address(Struct):
+    id: str
+    url: str
+
+
+_held_until = db.NOW + sa.cast(sa.bindparam("hold"), sa.Interval)
+_follows_another = sa.exists().where(
+    _earlier.invocation_id == _row.invocation_id, _earlier.sequence < _row.sequence, _earlier.due_at.is_not(None)
+)
+_CLAIM = db.Prepared(
+    deliveries.update()
+    .where(_row.id == db.text("delivery_id"), _is_pending, _row.ready_at <= db.NOW, ~_follows_another)
+    .values(attempts=_row.attempts + 1, ready_at=_held_until, due_at=_held_until)
+    .returning(deliveries, db.NOW.label("started_at")),
+    Attempt,
+)
+_REMOVE = db.Prepared(deliveries.delete().where(_row.id == db.text("delivery_id")).returning(_row.id), db.Id)
+_NEXT = db.Prepared(
+    sa.select(_row.id, _row.url)
+    .where(_row.invocation_id == db.text("invocation_id"), _row.sequence.is_not(None), _is_pending)
+    .order_by(_row.sequence),
+    Address,
+)
+_due = sa.select(_row.id).where(_row.due_at <= sa.func.now()).order_by(_row.due_at).limit(sa.bindparam("limit"))
+_TAKE_DUE = db.Prepared(
+    deliveries.update()
+    .where(_row.id.in_(_due.with_for_update(skip_locked=True).correlate(None)))
+    .values(due_at=_held_until)
+    .returning(_row.id, _row.url),
+    Address,
+)
+
+
+def claim(delivery_id: str) -> Attempt | None:
+    """Holds a delivery for one attempt. If the worker dies, it comes due again."""
+    return _CLAIM.first(delivery_id=delivery_id, hold=timedelta(seconds=TIMEOUT_SECONDS + 2))
+
+
+def remove(delivery: Delivery) -> None:
+    _REMOVE.all(delivery_id=delivery.id)
+
+
+def pause_before_retry(attempt: Attempt) -> int | None:
+    """In seconds; None once the delivery has had all its tries."""
+    if attempt.tool_call_id:
+        has_more = attempt.attempts < CALLBACK_ATTEMPTS
+    else:
+        has_more = attempt.started_at - attempt.created_at < NOTIFICATION_LIFE
+    return min(1 << (attempt.attempts - 1), LONGEST_PAUSE_SECONDS) if has_more else None
+
+
+def record_failure(attempt: Attempt, error: str, pause: int | None) -> None:
+    times: dict[str, Any] = {"due_at": None}
+    if pause:
+        times = dict.fromkeys(("ready_at", "due_at"), db.NOW + timedelta(seconds=pause))
+    db.execute(deliveries.update().where(_row.id == attempt.id).values(last_error=error, **times))
+
+
+def next_notification(invocation_id: str) -> Address | None:
+    return _NEXT.first(invocation_id=invocation_id)
+
+
+def take_due(limit: int) -> list[Address]:
+    """The deliveries that need a wake-up, which then are not due again for a while."""
+    return _TAKE_DUE.all(limit=limit, hold=clocks.lease() / 3)
+
+
+def listing(app_id: str | None, limit: int) -> list[Json]:
+    """Deliveries that have failed at least once, newest first."""
+    status = sa.case((_is_failed, "failed"), else_="retrying").label("status")
+    shown = _row["invocation_id", "attempts", "last_error", "created_at"]
+    query = sa.select(_row.id, apps.c.name.label("app"), status, *shown).join(apps, apps.c.id == _row.app_id)
+    query = query.where(_row.last_error.is_not(None), _row.app_id == app_id if app_id else sa.true())
+    return db.Query(query.order_by(_row.created_at.desc()).limit(limit), Json).all()
+
+
+def retry(delivery_ids: tuple[str, ...]) -> list[Address]:
+    """Gives the named notifications, or all that failed, a new day of tries, starting now."""
+    chosen = _row.id.in_(delivery_ids) if delivery_ids else _is_failed
+    again = deliveries.update().where(chosen, _row.tool_call_id.is_(None), _row.last_error.is_not(None))
+    again = again.values(attempts=0, ready_at=db.NOW, due_at=db.NOW, created_at=db.NOW)
+    return db.Query(again.returning(_row.id, _row.url), Address).all()

@@ -1,0 +1,66 @@
+"""Migrating the database, and checking that it has been."""
+
+from functools import cache
+from importlib.resources import files
+
+import psycopg2
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+
+from models import db
+from models.errors import Refusal, Unavailable
+
+MIGRATION_LOCK = 0x7475726E6B656570
+
+
+def engine() -> sa.Engine:
+    return sa.create_engine("postgresql+psycopg2://", creator=db.connect, poolclass=sa.NullPool)
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
+    return config
+
+
+@cache
+def known_versions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def migrate() -> str:
+    """In one transaction, under a lock, so that two machines can run it at once."""
+    config = _config()
+    try:
+        with engine().begin() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except sa.exc.OperationalError as error:
+        raise Unavailable(str(error.orig)) from None
+    return known_versions()[0]
+
+
+def version() -> str | None:
+    try:
+        found = db.Query(
+            sa.select(sa.column("version_num").label("id")).select_from(sa.table("alembic_version")), db.Id
+        ).first()
+    except psycopg2.errors.UndefinedTable:
+        return None
+    return found.id if found else None
+
+
+def require_current(*, or_unreachable: bool = False) -> None:
+    """A schema newer than this code passes, so that old processes can restart during an upgrade."""
+    try:
+        found = version()
+    except Unavailable:
+        if or_unreachable:  # a service waits for its database rather than exit
+            return
+        raise
+    if found is None or found in known_versions()[1:]:
+        raise Refusal("unavailable", "The database's schema is not up to date: run `turnkeep migrate`.")

@@ -1,0 +1,115 @@
+"""Every setting, read from the environment once."""
+
+import base64
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+class SettingError(Exception):
+    """One line that names a setting and what is wrong with it."""
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise ValueError(f"must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+        return url
+
+    return AfterValidator(check)
+
+
+def _root_key(text: str) -> bytes:
+    try:
+        key = base64.b64decode(text.rstrip("=") + "=", altchars=b"-_", validate=True)
+    except ValueError:
+        key = b""
+    if len(key) != 32:
+        raise ValueError("must be 32 bytes in URL-safe base64, as `openssl rand -base64 32` prints")
+    return key
+
+
+Commas = BeforeValidator(lambda text: [part.strip() for part in text.split(",") if part.strip()])
+HttpUrl = Annotated[str, _url("http", "https")]
+RootKey = Annotated[bytes, BeforeValidator(_root_key)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TURNKEEP_", validate_default=False, hide_input_in_errors=True)
+
+    database_url: Annotated[str, _url("postgres", "postgresql")] = Field(alias="DATABASE_URL", repr=False)
+    redis_url: Annotated[str, _url("redis", "rediss")] = Field(alias="REDIS_URL", repr=False)
+    secret_key: Annotated[list[RootKey], NoDecode, Commas] = Field(min_length=1, repr=False)
+
+    anthropic_api_key: SecretStr | None = Field(None, alias="ANTHROPIC_API_KEY")
+    anthropic_base_url: HttpUrl = Field("https://api.anthropic.com", alias="ANTHROPIC_BASE_URL")
+    openai_api_key: SecretStr | None = Field(None, alias="OPENAI_API_KEY")
+    openai_base_url: HttpUrl = Field("https://api.openai.com/v1", alias="OPENAI_BASE_URL")
+    google_api_key: SecretStr | None = Field(None, alias="GEMINI_API_KEY")
+    google_base_url: HttpUrl = Field("https://generativelanguage.googleapis.com", alias="GEMINI_BASE_URL")
+    xai_api_key: SecretStr | None = Field(None, alias="XAI_API_KEY")
+    xai_base_url: HttpUrl = Field("https://api.x.ai/v1", alias="XAI_BASE_URL")
+    local_api_key: SecretStr | None = None
+    local_base_url: HttpUrl | None = None
+    echo: bool = False
+    models_file: Path | None = None
+    provider_tries: PositiveInt = 4
+    provider_backoff_seconds: PositiveFloat = 1
+    provider_idle_seconds: PositiveFloat = 300
+
+    lease_seconds: float = Field(30, ge=1)
+    drain_seconds: PositiveFloat = 120
+    worker_turns: PositiveInt = 1000
+    database_connections: PositiveInt = 10
+    stream_rotate_seconds: PositiveFloat = 55 * 60
+    stream_keepalive_seconds: PositiveFloat = 15
+
+    max_timeout_seconds: PositiveInt = 24 * 3600
+    max_iterations: PositiveInt = 100
+    max_output_tokens: PositiveInt = 1_000_000
+    max_cost_usd: Decimal = Field(Decimal(1000), gt=0)
+    app_requests_per_minute: PositiveInt = 1_200_000
+    tenant_requests_per_minute: PositiveInt = 600_000
+    app_live_turns: PositiveInt = 1_000_000
+    tenant_live_turns: PositiveInt = 500_000
+
+    egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, Commas] = []
+    egress_ca_file: FilePath | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """An env file leaves stray line endings and empty assignments behind."""
+        return {name: value.strip() for name, value in values.items() if value.strip()}
+
+
+def variable(field: str) -> str:
+    """The environment variable behind a field of Settings."""
+    known = Settings.model_fields.get(field)
+    return field if known is None else known.alias or f"TURNKEEP_{field.upper()}"
+
+
+@cache
+def settings() -> Settings:
+    try:
+        return Settings()  # type: ignore[call-arg]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        problem = "is not set" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        raise SettingError(f"{variable(str(fault['loc'][0]))}: {problem}") from None
