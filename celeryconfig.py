@@ -1,0 +1,38 @@
+"""Celery carries wake-ups, never state: losing, repeating or delaying one changes only latency."""
+
+from models.settings import settings
+
+broker_url = settings().redis_url
+broker_use_ssl = {"ssl_cert_reqs": "required"} if broker_url.startswith("rediss:") else None
+broker_connection_retry_on_startup = True
+broker_connection_max_retries = None
+broker_transport_options = {
+    "ack_emulation": False,  # Postgres remembers unfinished work, so Redis need not
+    "priority_steps": [0],
+    "socket_connect_timeout": 2,
+    "socket_timeout": 10,
+    "socket_keepalive": True,
+}
+
+imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep")
+task_ignore_result = True
+task_publish_retry = False
+task_routes = {
+    "turnkeep.run_segment": {"queue": "turns"},
+    "turnkeep.deliver": {"queue": "deliveries"},
+    "turnkeep.reap": {"queue": "upkeep"},
+    "turnkeep.sweep": {"queue": "upkeep"},
+}
+task_queues: dict[str, dict[str, str]] = {route["queue"]: {} for route in task_routes.values()}
+task_default_queue = "upkeep"
+
+# Tasks queue for their share of a worker inside it (tasks/slots.py), so the pool itself never fills and blocks upkeep.
+worker_concurrency = 100_000
+worker_prefetch_multiplier = 0
+worker_disable_rate_limits = True
+
+beat_scheduler = "tasks.scheduler:Scheduler"
+beat_schedule = {
+    "reap": {"task": "turnkeep.reap", "schedule": min(1, settings().lease_seconds / 6)},
+    "sweep": {"task": "turnkeep.sweep", "schedule": 60},
+}

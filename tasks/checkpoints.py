@@ -1,0 +1,78 @@
+"""A worker's view of its turn, and its way of writing the next step exactly once."""
+
+import secrets
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec import structs
+
+from models import clocks, store
+from models.change import Change
+from models.commit import commit
+from models.errors import Conflict, Unavailable
+from models.records import Message, Turn
+from tasks import effects
+from tasks.heartbeat import Lease
+
+RELOAD_PAUSE_SECONDS = 0.2
+
+
+class Checkpoints:
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.new_messages: list[Message] = []  # committed here, so not worth reading back
+        self._load()
+
+    @property
+    def turn(self) -> Turn:
+        assert self.state.turn
+        return self.state.turn
+
+    @property
+    def is_ours(self) -> bool:
+        return self.turn.lease_token == self.lease.token
+
+    def now(self) -> datetime:
+        """The database's time. This machine's clock may be wrong; only its stopwatch is used."""
+        return self.state.now + timedelta(seconds=time.monotonic() - self._loaded_at)
+
+    def seconds_left(self) -> float:
+        deadline = clocks.deadline(self.turn)
+        assert deadline
+        return max(0, (deadline.at - self.now()).total_seconds())
+
+    def reload(self) -> None:
+        """Outlasts an outage of Postgres, because a reply that has been paid for may be in hand."""
+        while True:
+            try:
+                return self._load()
+            except Unavailable:
+                with self.lease.stoppable():
+                    time.sleep(RELOAD_PAUSE_SECONDS)
+
+    def _load(self) -> None:
+        self.state = store.load_turn(None, self.lease.invocation_id)
+        self._loaded_at = time.monotonic()
+
+    def write(self, transition: Callable[[Change], object]) -> None:
+        """Commits a transition, unless the lease has been lost. The first one must be the claim."""
+        checkpoint = secrets.token_hex(8)
+        for _ in store.tries():
+            if self.lease.is_claimed and not self.is_ours:
+                return None
+            change = Change(structs.replace(self.state, now=self.now()))
+            transition(change)
+            if not change:
+                return None
+            change.turn.progress.checkpoint = checkpoint
+            try:
+                commit(change)
+            except (Conflict, Unavailable):
+                self.reload()
+                if self.turn.progress.checkpoint == checkpoint:  # the connection dropped after the commit landed
+                    return effects.announce(change, is_exact=False)
+            else:
+                self.state = structs.replace(change.after(), now=self.state.now)
+                self.new_messages += change.written(Message)
+                return effects.announce(change)

@@ -1,0 +1,41 @@
+"""A worker's start and its drain: on SIGTERM, model calls in flight finish and their turns are handed on."""
+
+import gc
+from collections.abc import Callable
+
+import gevent
+from celery import signals
+from gevent.event import Event
+
+from models.settings import settings
+from tasks import bus, heartbeat, logs
+
+# A draining worker may still be given wake-ups, its own among them. It holds each this long before passing it on.
+HAND_ON_SECONDS = 0.3
+
+draining = Event()
+on_drain: list[Callable[[], None]] = []
+
+
+@signals.setup_logging.connect
+def _own_logging(**_: object) -> None:
+    logs.configure()
+
+
+@signals.worker_init.connect
+def _start(**_: object) -> None:
+    heartbeat.start()
+    gc.freeze()  # full collections stall every stream; this keeps them short
+
+
+@signals.worker_shutting_down.connect
+def _drain(**_: object) -> None:
+    draining.set()
+    for callback in on_drain:
+        callback()
+    gevent.spawn_later(settings().drain_seconds, heartbeat.stop_all)
+
+
+@signals.worker_shutdown.connect
+def _flush(**_: object) -> None:
+    bus.flush()

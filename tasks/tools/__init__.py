@@ -1,0 +1,27 @@
+"""The tools that the worker itself runs. Whatever goes wrong becomes an error result for the model."""
+
+import gevent
+
+from models import credentials, tool_calls
+from models.codec import Json
+from models.records import Call, Turn
+from models.tools import Tool
+from tasks.addresses import EgressRefused
+from tasks.egress import EgressFailed
+from tasks.tools import fetch, mcp
+
+
+def run(call: Call, tool: Tool, spec: Json, turn: Turn, seconds_left: float) -> Json:
+    try:
+        with gevent.Timeout(seconds_left, EgressFailed("The turn ran out of time during this call.")):
+            if call.mode == "builtin":
+                content, is_error = fetch.fetch(call.input.get("url")), False
+            else:
+                name = tool.source["server_name"]
+                server = next(server for server in spec["mcp_servers"] if server["name"] == name)
+                headers = credentials.unseal(turn).mcp_headers.get(name, {})
+                content, is_error = mcp.call(server, headers, tool.source["remote_name"], call.input)
+    except (EgressRefused, EgressFailed) as error:
+        code = "egress_refused" if isinstance(error, EgressRefused) else "tool_call_failed"
+        content, is_error = {"code": code, "message": str(error)}, True
+    return tool_calls.result(call.id, content, is_error=is_error)
