@@ -1,0 +1,13 @@
+"""The `turnkeep` command."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["worker"]:  # before anything imports the modules that gevent replaces
+        from gevent import monkey
+
+        monkey.patch_all()
+    from app.cli.commands import run
+
+    run()

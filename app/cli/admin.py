@@ -1,0 +1,140 @@
+"""The commands that manage keys and deliveries."""
+
+import codecs
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from models import keys, outbox, provider_keys, schema, signing_keys
+from models.catalog import HOSTED
+from models.codec import Json
+from models.records import DEFAULT_TENANT
+
+
+def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not 1 <= len(value := value.strip()) <= 255:
+        raise click.BadParameter("must have from 1 to 255 characters")
+    return value
+
+
+def app_option(*, required: bool = True) -> Callable[[Any], Any]:
+    return click.option("--app", required=required, callback=_name, metavar="NAME", help="The App's name.")
+
+
+provider_option = click.option("--provider", required=True, type=click.Choice([*HOSTED, "local"], case_sensitive=False))
+tenant_option = click.option("--tenant", callback=_name, metavar="KEY", help="For this tenant only.")
+
+
+def _group(name: str, summary: str) -> click.Group:
+    return click.Group(name, help=summary)
+
+
+class Command(click.Command):
+    """Needs a migrated database, though its --help does not."""
+
+    def invoke(self, context: click.Context) -> Any:
+        schema.require_current()
+        return super().invoke(context)
+
+
+def _print_table(rows: list[Json]) -> None:
+    cells = [[str(value or "-") for value in row.values()] for row in rows]
+    lines = [[name.upper() for name in rows[0]], *cells] if rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+api = _group("keys", "Create, list and revoke API keys.")
+provider = _group("provider-keys", "Store, list and revoke the provider keys of Apps and tenants.")
+signing = _group("signing-keys", "Create the secret that signs an App's callbacks and notifications.")
+deliveries = _group("deliveries", "Show and resend callbacks and notifications that failed.")
+COMMANDS = [api, provider, signing, deliveries]
+for group in COMMANDS:
+    group.command_class = Command
+
+
+@api.command("create")
+@app_option()
+@click.option(
+    "--profile", default="runtime", show_default=True, type=click.Choice(["runtime", "viewer"], case_sensitive=False)
+)
+@tenant_option
+@click.option("--session", callback=_name, metavar="ID", help="For this Session only.")
+def create_key(app: str, profile: str, tenant: str | None, session: str | None) -> None:
+    """Print a new key, once. Creates the App if need be."""
+    click.echo(keys.create(app, profile.capitalize(), tenant, session))
+
+
+@api.command("list")
+@app_option(required=False)
+def list_keys(app: str | None) -> None:
+    """List keys, without their secrets."""
+    _print_table(keys.listing(app))
+
+
+@api.command("revoke")
+@click.argument("key")
+def revoke_key(key: str) -> None:
+    """Revoke a key, given by its ID or as the key itself."""
+    keys.revoke(key.strip())
+
+
+@provider.command("set")
+@app_option()
+@provider_option
+@tenant_option
+def set_provider_key(app: str, provider: str, tenant: str | None) -> None:
+    """Store the key on standard input, replacing any earlier one."""
+    given = click.prompt("Key", hide_input=True, err=True).encode() if sys.stdin.isatty() else sys.stdin.buffer.read()
+    secret = given.removeprefix(codecs.BOM_UTF8).strip().decode("ascii", "replace")
+    if not re.fullmatch("[!-~]{1,65536}", secret):
+        raise click.ClickException("Standard input must hold the key alone, in ASCII or UTF-8.")
+    click.echo(provider_keys.store(app, provider, tenant or DEFAULT_TENANT, secret))
+
+
+@provider.command("list")
+@app_option(required=False)
+def list_provider_keys(app: str | None) -> None:
+    """List stored keys, without their secrets."""
+    _print_table(provider_keys.listing(app))
+
+
+@provider.command("revoke")
+@app_option()
+@provider_option
+@tenant_option
+def revoke_provider_key(app: str, provider: str, tenant: str | None) -> None:
+    """Erase a stored key. Live turns that are bound to it fail at their next step."""
+    provider_keys.revoke(app, provider, tenant or DEFAULT_TENANT)
+
+
+@signing.command("create")
+@app_option()
+def create_signing_key(app: str) -> None:
+    """Print a new secret, once. It replaces the App's last one."""
+    click.echo(signing_keys.rotate(app))
+
+
+@deliveries.command("list")
+@app_option(required=False)
+@click.option("--limit", default=100, show_default=True, type=click.IntRange(1), help="The most to show.")
+def list_deliveries(app: str | None, limit: int) -> None:
+    """List deliveries that failed or are being retried, newest first."""
+    _print_table(outbox.listing(keys.app_id(app) if app else None, limit))
+
+
+@deliveries.command("retry")
+@click.argument("ids", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every notification that has failed for good.")
+def retry_deliveries(ids: tuple[str, ...], everything: bool) -> None:
+    """Resend notifications. A callback cannot be resent: its turn has moved on."""
+    if bool(ids) == everything:
+        raise click.UsageError("Give the notifications' IDs, or --all.")
+    queued = {delivery.id for delivery in outbox.retry(ids)}
+    click.echo(f"Queued {len(queued)} for delivery.")
+    if missing := set(ids) - queued:
+        raise click.ClickException(f"Not a failed notification: {', '.join(sorted(missing))}")

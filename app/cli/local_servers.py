@@ -1,0 +1,191 @@
+"""A Postgres and a Redis of our own, on loopback, for `turnkeep dev` and the tests."""
+
+import asyncio
+import ctypes
+import glob
+import os
+import pwd
+import re
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import psycopg2
+import redis
+
+# For each program: its conda-forge package, and the oldest major version that will do.
+PROGRAMS = {"postgres": ("postgresql", 15), "redis-server": ("redis-server", 7)}
+START_SECONDS = 60
+PR_SET_PDEATHSIG = 1
+
+
+def default_home() -> Path:
+    """Postgres refuses to run as root, and another user cannot reach root's home."""
+    if os.geteuid() == 0:
+        return Path("/var/lib/turnkeep")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "turnkeep"
+
+
+def _server_user() -> dict[str, Any]:
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _major_version(program: Path) -> int:
+    with suppress(OSError, TypeError):
+        printed = subprocess.run(
+            [program, "--version"], capture_output=True, text=True, cwd="/", **_server_user()
+        ).stdout
+        return int(re.search(r"(\d+)\.\d+", printed)[1])  # type: ignore[index]
+    return 0
+
+
+def find_program(name: str, major: int | None = None) -> Path:
+    """The machine's own if it is new enough (or of just this major version), else conda-forge's, installed once."""
+    package, oldest = PROGRAMS[name]
+    prefix = default_home() / "programs" / f"{package}-{major or 'latest'}"
+    installed = glob.glob(f"{default_home()}/programs/{package}-*/bin/{name}")
+    for found in filter(None, [*glob.glob(f"/usr/lib/postgresql/*/bin/{name}"), shutil.which(name), *installed]):
+        program = Path(found).resolve() if name == "postgres" else Path(found)
+        is_whole = name != "postgres" or program.with_name("initdb").exists()
+        if is_whole and (version := _major_version(program)) >= oldest and major in (None, version):
+            return program
+    from rattler import VirtualPackage, install, solve
+
+    async def download() -> None:
+        wanted = f"{package} {major}.*" if major else f"{package} >={oldest}"
+        packages = await solve(["conda-forge"], [wanted], virtual_packages=VirtualPackage.detect())
+        await install(packages, prefix, show_progress=False)
+
+    click.echo(f"Installing {package} from conda-forge into {prefix} ...", err=True)
+    try:
+        asyncio.run(download())
+    except Exception as error:
+        raise click.ClickException(f"Cannot download {package} ({error}). Install {oldest} or later.") from None
+    return prefix / "bin" / name
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def spawn(command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
+    """A child that gets no Ctrl-C of its own, so that we choose the order, and that on Linux cannot outlive us."""
+
+    def die_with_parent() -> None:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGINT)
+
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=die_with_parent, **options
+    )
+
+
+def stop(process: subprocess.Popen[bytes], how: int = signal.SIGTERM, patience: float = 10) -> None:
+    process.send_signal(how)
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_until_up(process: subprocess.Popen[bytes], probe: Callable[[], object], failure: Callable[[], str]) -> None:
+    give_up_at = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < give_up_at:
+        with suppress(OSError, psycopg2.OperationalError, redis.RedisError):
+            probe()
+            return
+        time.sleep(0.05)
+    stop(process)
+    raise click.ClickException(failure())
+
+
+def kept_secret(path: Path, make: Callable[[], str] = lambda: secrets.token_urlsafe(32)) -> str:
+    """Made on first use, and readable only by its owner."""
+    if not path.exists():
+        secret = make()
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(secret)
+    return path.read_text("utf-8-sig").strip()
+
+
+class Server:
+    url: str
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, directory: Path, name: str) -> None:
+        self.directory, self.name, self.port = directory, name, free_port()
+        self.password = kept_secret(directory / f"{name}.password")
+
+    def _run(self, command: list[Any], probe: Callable[[], object], **options: Any) -> None:
+        log = self.directory / f"{self.name}.log"
+        with log.open("ab") as output:
+            self.process = spawn(command, stdout=output, stderr=output, **options)
+        wait_until_up(self.process, probe, lambda: f"{self.name} did not start:\n{log.read_text()[-1000:]}")
+
+    def stop(self) -> None:
+        stop(self.process, signal.SIGINT)
+
+
+class Postgres(Server):
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory, "postgres")
+        self.url = f"postgresql://turnkeep:{self.password}@127.0.0.1:{self.port}/postgres"
+
+    def start(self, *options: str) -> None:
+        data, user = self.directory / "postgres", _server_user()
+        version = data / "PG_VERSION"
+        program = find_program("postgres", int(version.read_text()) if version.exists() else None)
+        data.mkdir(mode=0o700, exist_ok=True)
+        if user:
+            os.chown(data, user["user"], user["group"])
+            self._let_server_user_in(user)
+        if not version.exists():
+            self._initialize(program.with_name("initdb"), data, user)
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=UTC", *options]
+        command = [program, "-D", data, "-p", str(self.port), *(f"--{setting}" for setting in settings)]
+        self._run(command, lambda: psycopg2.connect(self.url).close(), cwd="/", **user)
+
+    def _let_server_user_in(self, user: dict[str, Any]) -> None:
+        """Opens our own directory to passage, and no other."""
+        self.directory.chmod(0o711)
+        if subprocess.run(["test", "-x", self.directory], cwd="/", **user).returncode:
+            message = (
+                f"As root, Postgres runs as `nobody`, who cannot reach {self.directory}. Choose another --data-dir."
+            )
+            raise click.ClickException(message)
+
+    def _initialize(self, initdb: Path, data: Path, user: dict[str, Any]) -> None:
+        with tempfile.NamedTemporaryFile("w") as password:
+            print(self.password, file=password, flush=True)
+            os.chown(password.name, user.get("user", -1), -1)
+            options = ["-U", "turnkeep", "-A", "scram-sha-256", "--pwfile", password.name, "-E", "UTF8", "--no-locale"]
+            done = subprocess.run([initdb, "-D", data, *options], capture_output=True, text=True, cwd="/", **user)
+        if done.returncode:
+            raise click.ClickException(f"initdb failed:\n{done.stderr}")
+
+
+class Redis(Server):
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory, "redis")
+        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
+    def start(self) -> None:
+        config = self.directory / "redis.conf"
+        kept_secret(config, lambda: f'bind 127.0.0.1\nsave ""\nrequirepass "{self.password}"\n')
+        command = [find_program("redis-server"), config, "--port", str(self.port)]
+        self._run(command, redis.Redis.from_url(self.url, retry=None).ping, cwd=self.directory)

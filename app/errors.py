@@ -1,0 +1,75 @@
+"""Every failure, in one envelope, and the request ID that every response carries."""
+
+from typing import Any
+
+import structlog
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from app.replies import json_reply
+from models.errors import Conflict, Refusal, Unavailable
+from models.ids import new_id
+
+log = structlog.get_logger()
+
+# Any other code is a conflict with the state of the resource: 409.
+STATUSES = {
+    "invalid_request": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "rate_limited": 429,
+    "internal": 500,
+    "mcp_discovery_failed": 502,
+    "unavailable": 503,
+}
+
+
+def request_id() -> str:
+    return str(request.environ["turnkeep.request_id"])
+
+
+def _refused(refusal: Refusal) -> Response:
+    details = dict(refusal.details)
+    retry_after = details.pop("retry_after", None)
+    envelope = {"code": refusal.code, "message": refusal.message, "request_id": request_id()}
+    response = json_reply(envelope | ({"details": details} if details else {}), STATUSES.get(refusal.code, 409))
+    if retry_after:
+        response.headers["Retry-After"] = str(retry_after)
+    if refusal.code == "unauthenticated":
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _unavailable(error: Exception) -> Response:
+    log.warning("unavailable", request_id=request_id(), error=str(error))
+    return _refused(Refusal("unavailable", "The service is unavailable for now. Try again.", retry_after=1))
+
+
+def _http_error(error: HTTPException) -> Response:
+    if error.code == 404:
+        return _refused(Refusal("not_found", "There is no such route."))
+    response = _refused(Refusal("invalid_request", f"{error.name}."))
+    if isinstance(error, MethodNotAllowed):
+        response.status_code, response.headers["Allow"] = 405, ", ".join(sorted(error.valid_methods or ()))
+    return response
+
+
+def _broken(_: Exception) -> Response:
+    log.exception("request failed", request_id=request_id())
+    return _refused(Refusal("internal", "The request could not be completed."))
+
+
+def install(app: Flask) -> None:
+    app.register_error_handler(Refusal, _refused)
+    app.register_error_handler(Unavailable, _unavailable)
+    app.register_error_handler(Conflict, _unavailable)
+    app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(Exception, _broken)
+    handle = app.wsgi_app
+
+    def with_request_id(environ: dict[str, Any], start_response: Any) -> Any:
+        header = "X-Request-Id", environ.setdefault("turnkeep.request_id", new_id("req"))
+        return handle(environ, lambda status, headers, *more: start_response(status, [*headers, header], *more))
+
+    app.wsgi_app = with_request_id  # type: ignore[method-assign]

@@ -1,0 +1,20 @@
+"""Builds the Flask application."""
+
+from flask import Flask
+
+from app import errors, openapi
+from app.hub import hub
+from app.routes import BLUEPRINTS
+from tasks import logs
+
+
+def create_app() -> Flask:
+    logs.configure()
+    app = Flask(__name__, static_folder=None)
+    app.url_map.merge_slashes = False
+    api = openapi.create_api(app)
+    for blueprint in BLUEPRINTS:
+        api.register_blueprint(blueprint)
+    errors.install(app)
+    hub()  # listening from the start, so that the first stream misses no preview
+    return app

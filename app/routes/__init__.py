@@ -1,0 +1,5 @@
+"""The routes under /v1. They hold no SQL and no rules of state."""
+
+from app.routes import agents, control, identity, invocations, mcp, models, sessions, usage
+
+BLUEPRINTS = [module.routes for module in (invocations, control, sessions, agents, models, mcp, usage, identity)]

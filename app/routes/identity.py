@@ -1,0 +1,30 @@
+"""The caller's own key."""
+
+from msgspec import Struct
+
+from app.endpoint import Routes
+from models.scope import Scope
+
+routes = Routes("Identity", "What the present API key may do.")
+
+
+class Authentication(Struct):
+    credential_id: str
+    app_id: str
+    effective_profile: str
+    tenant_key: str | None
+    session_id: str | None
+    operations: tuple[str, ...]
+    method: str = "api_key"
+    assurance: str = "bearer"
+
+
+class Identity(Struct):
+    authentication: Authentication
+
+
+@routes.operation("GET /identity", "get_identity", returns=Identity, limited=False)
+def get_current_identity(scope: Scope) -> Identity:
+    """Describe the caller's key"""
+    constraints = scope.tenant_key, scope.session_id
+    return Identity(Authentication(scope.id, scope.app_id, scope.profile, *constraints, scope.operations))

@@ -1,0 +1,194 @@
+"""Fields that take JSON at its word, with no coercion, and the turning of their errors into refusals."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate
+from werkzeug.datastructures import MultiDict
+
+from models.codec import Json, pointer
+from models.errors import Refusal, invalid
+from models.ids import id_pattern
+
+PATH_IDS = {"invocation_id": "invk", "session_id": "sesn", "agent_id": "agnt", "pending_input_id": "npin"}
+NO_NUL = r"^[^\u0000]*$"
+
+fields.Field.default_error_messages |= {"required": "is required", "null": "must not be null"}
+fields.String.default_error_messages["invalid"] = "must be a string"
+fields.List.default_error_messages["invalid"] = "must be an array"
+fields.Mapping.default_error_messages["invalid"] = "must be an object"
+fields.Number.default_error_messages["invalid"] = "must be a number"
+fields.Integer.default_error_messages["invalid"] = "must be a whole number"
+fields.Boolean.default_error_messages["invalid"] = "must be true or false"
+
+
+class Strict(Schema):
+    error_messages = {"unknown": "is not a known field", "type": "must be an object"}
+
+
+class NoQuery(Strict):
+    pass
+
+
+class Matches(validate.Regexp):
+    """The whole string, as in JSON Schema: Python's `$` alone would let a final newline through."""
+
+    def __call__(self, value: Any) -> Any:
+        if not self.regex.fullmatch(value):
+            raise ValidationError(self.error)
+        return value
+
+
+class Whole(fields.Integer):
+    """10 and 10.0, but not "10", 10.5 or true."""
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> int:
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            return int(value)
+        raise self.make_error("invalid")
+
+
+class Number(fields.Float):
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(value) not in (int, float):
+            raise self.make_error("invalid")
+        return value
+
+
+class Flag(fields.Boolean):
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> bool:
+        if not isinstance(value, bool):
+            raise self.make_error("invalid")
+        return value
+
+
+class Items(fields.List[Any]):
+    """Counts before it looks inside, so that a long array is refused at once."""
+
+    def __init__(self, item: Any, least: int, most: int, *, unique: bool = False, **options: Any) -> None:
+        self._count = validate.Length(least, most, error="must have from {min} to {max} items")
+        self._unique = unique
+        super().__init__(fields.Nested(item) if isinstance(item, type) else item, validate=self._count, **options)
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(value, list):
+            raise self.make_error("invalid")
+        items = super()._deserialize(self._count(value), *args, **kwargs)
+        if self._unique and len(set(items)) < len(items):
+            raise ValidationError("must not repeat an item")
+        return items
+
+
+class Tagged(fields.Field[Any]):
+    """An object whose `tag` member says which schema it has."""
+
+    def __init__(self, tag: str, schemas: Mapping[str, type[Schema]], **options: Any) -> None:
+        super().__init__(**options)
+        self._tag, self._by_tag = tag, {name: fields.Nested(schema) for name, schema in schemas.items()}
+        self.choices = list(dict(zip(schemas.values(), self._by_tag.values(), strict=True)).values())
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValidationError("must be an object")
+        if not isinstance(tag := value.get(self._tag), str) or tag not in self._by_tag:
+            raise ValidationError({self._tag: [f"must be one of: {', '.join(self._by_tag)}"]})
+        return self._by_tag[tag].deserialize(value)
+
+
+class TextOr(fields.Field[Any]):
+    """A string of one kind, or any other value of another."""
+
+    def __init__(self, text: fields.Field[Any], other: fields.Field[Any], **options: Any) -> None:
+        super().__init__(**options)
+        self.choices = [text, other]
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.choices[not isinstance(value, str)].deserialize(value)
+
+
+class Strings(fields.Dict):
+    """An object of strings, whose errors are located by member name."""
+
+    def __init__(self, name: Matches, value: fields.String, most: int, **options: Any) -> None:
+        super().__init__(values=value, **options)
+        self._name, self._value, self._most = name, value, most
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(value, dict):
+            raise self.make_error("invalid")
+        if len(value) > self._most:
+            raise ValidationError(f"must have at most {self._most} members")
+        for name, member in value.items():
+            try:
+                self._name(name)
+                self._value.deserialize(member)
+            except ValidationError as error:
+                raise ValidationError({name: error.messages}) from None
+        return value
+
+
+def document(converter: Any, field: fields.Field[Any], **_: Any) -> Json:
+    """Teaches apispec the two unions above."""
+    choices = getattr(field, "choices", ())
+    return {"oneOf": [converter.field2property(choice) for choice in choices]} if choices else {}
+
+
+def text(most: int | None = None, *checks: Callable[[str], Any], least: int = 1, **options: Any) -> fields.String:
+    error = "must have from {min} to {max} characters" if most else "must not be empty"
+    return fields.String(validate=[validate.Length(least, most, error=error), *checks], **options)
+
+
+def key(**options: Any) -> fields.String:
+    return text(255, Matches(NO_NUL, error="must not contain NUL"), **options)
+
+
+def identifier(prefix: str, **options: Any) -> fields.String:
+    error = f"must be `{prefix}_` and a UUIDv7 in lower case"
+    return fields.String(validate=Matches(id_pattern(prefix), error=error), **options)
+
+
+def is_id(prefix: str, value: str) -> bool:
+    return bool(re.fullmatch(id_pattern(prefix), value))
+
+
+def one_of(*choices: str, **options: Any) -> fields.String:
+    return fields.String(validate=validate.OneOf(choices, error="must be one of: {choices}"), **options)
+
+
+def between(least: float, most: float | None = None) -> validate.Range:
+    return validate.Range(least, most, error="must be from {min} to {max}" if most else "must be at least {min}")
+
+
+def _first_fault(messages: Any) -> tuple[list[str | int], str]:
+    steps = []
+    while isinstance(messages, dict):
+        step, messages = next(iter(messages.items()))
+        steps += [] if step == "_schema" else [step]
+    fault = messages[0] if isinstance(messages, list) else messages
+    if isinstance(fault, dict):
+        deeper, fault = _first_fault(fault)
+        steps += deeper
+    return steps, fault.rstrip(".")
+
+
+def validated(schema: Schema, body: Any) -> Json:
+    """The body itself, once it has passed, since member order is part of what is stored."""
+    try:
+        schema.load(body)
+    except ValidationError as error:
+        steps, problem = _first_fault(error.messages)
+        raise invalid(pointer(*steps)[:1000], problem) from None
+    return body
+
+
+def load_query(schema: Schema, arguments: MultiDict[str, str]) -> Json:
+    given = {
+        name: values if len(values) > 1 or isinstance(schema.fields.get(name), fields.List) else values[0]
+        for name, values in arguments.lists()
+    }
+    try:
+        return schema.load(given)
+    except ValidationError as error:
+        (name, *_), problem = _first_fault(error.messages)
+        raise Refusal("invalid_request", f"The query parameter {name} {problem}.", parameter=name) from None

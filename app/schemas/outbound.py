@@ -1,0 +1,80 @@
+"""Places that turnkeep is asked to call."""
+
+from typing import Any
+
+from marshmallow import ValidationError, fields
+
+from app.schemas.fields import Items, Matches, Strict, Strings, Whole, between, one_of, text
+from models.codec import encode
+from models.deliveries import EVENTS
+from tasks import egress
+from tasks.addresses import EgressRefused
+
+HEADER_NAME = Matches(r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", error="is not a valid header name")
+HEADER_VALUE = Matches(r"^[!-~]([ -~]*[!-~])?$", error="must be printable ASCII, with no space at either end")
+OWN_HEADERS = {
+    *("host", "forwarded", "via", "cookie", "set-cookie", "expect", "last-event-id"),
+    *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "accept", "accept-encoding"),
+}
+OWN_PREFIXES = ("content-", "proxy-", "x-forwarded-", "mcp-")
+MAX_HEADER_BYTES = 8192
+
+
+def _https(url: str) -> None:
+    try:
+        egress.checked_url(url)
+    except EgressRefused:
+        raise ValidationError("must be an absolute https:// URL with no user name, password or fragment") from None
+
+
+def url() -> fields.String:
+    return text(egress.MAX_URL_LENGTH, _https, required=True, metadata={"example": "https://example.com/hook"})
+
+
+def _not_reserved(name: str) -> None:
+    if name.lower().startswith("nvoken"):
+        raise ValidationError("must not begin with `nvoken`, which is reserved")
+
+
+def _settable(headers: dict[str, Any]) -> None:
+    seen = set()
+    for name in headers:
+        if (lower := name.lower()) in OWN_HEADERS or lower.startswith(OWN_PREFIXES):
+            raise ValidationError({name: ["belongs to the transport and cannot be set"]})
+        if lower in seen:
+            raise ValidationError({name: ["is given twice"]})
+        seen.add(lower)
+    if len(encode(headers)) > MAX_HEADER_BYTES:
+        raise ValidationError("is larger than 8 KiB")
+
+
+class CallbackTarget(Strict):
+    url = url()
+
+
+class NotificationTarget(Strict):
+    url = url()
+    events = Items(one_of(*EVENTS), 1, 2, unique=True)
+
+
+class McpTimeouts(Strict):
+    discovery_seconds = Whole(validate=between(1, 30))
+    call_seconds = Whole(validate=between(1, 120))
+
+
+class McpServer(Strict):
+    name = text(
+        24,
+        Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`"),
+        _not_reserved,
+        required=True,
+    )
+    url = url()
+    transport = one_of("streamable_http")
+    allowed_tools = Items(text(128), 1, 32, unique=True)
+    headers = Strings(HEADER_NAME, text(MAX_HEADER_BYTES, HEADER_VALUE), 16, validate=_settable)
+    timeouts = fields.Nested(McpTimeouts)
+
+
+class ListMcpTools(Strict):
+    server = fields.Nested(McpServer, required=True)

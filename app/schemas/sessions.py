@@ -1,0 +1,59 @@
+"""Requests about Sessions."""
+
+from typing import Any
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.schemas.fields import Matches, Strict, Strings, TextOr, Whole, between, key, one_of
+from app.schemas.spec import ModelSelection, not_empty
+from models.codec import Json
+from models.sessions import MAX_METADATA_KEYS
+
+METADATA_KEY = Matches(r"^[A-Za-z0-9_.:-]{1,64}$", error="must be named with up to 64 letters, digits and `_.:-`")
+
+
+def _short(value: str) -> None:
+    if len(value.encode()) > 512:
+        raise ValidationError("is longer than 512 bytes")
+
+
+def metadata() -> Strings:
+    return Strings(METADATA_KEY, fields.String(validate=_short), MAX_METADATA_KEYS)
+
+
+class Compaction(Strict):
+    trigger_tokens = TextOr(one_of("auto"), Whole(validate=between(4096, 1_000_000)), required=True)
+    model = fields.Nested(ModelSelection)
+
+
+class Retention(Strict):
+    ttl_seconds = Whole(required=True, validate=between(3600, 30 * 86400))
+
+
+class SessionOptions(Strict):
+    compaction = fields.Nested(Compaction)
+    retention = fields.Nested(Retention)
+    metadata = metadata()
+
+
+class SessionNaming(Strict):
+    tenant_key = key()
+    user_key = key()
+    session_key = key()
+    session_options = fields.Nested(SessionOptions, validate=not_empty)
+
+
+class CreateSession(SessionNaming):
+    agent_key = key()
+
+    @validates_schema
+    def _members_agree(self, body: Json, **_: Any) -> None:
+        if "session_key" in body and "agent_key" not in body:
+            raise ValidationError("is required with session_key", "agent_key")
+        if "compaction" in body.get("session_options", ()):
+            problem = "needs a model, so set it on the Invocation that creates the Session"
+            raise ValidationError({"session_options": {"compaction": [problem]}})
+
+
+class UpdateSession(Strict):
+    metadata = Strings(METADATA_KEY, fields.String(validate=_short, allow_none=True), 1000, required=True)

@@ -1,0 +1,149 @@
+"""The execution spec."""
+
+from decimal import Decimal
+from typing import Any, get_args
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.schemas.fields import Items, Matches, Number, Strict, Tagged, Whole, between, key, one_of, text
+from app.schemas.outbound import CallbackTarget, McpServer
+from models import schema_subset
+from models.catalog import Effort, ToolChoice
+from models.codec import Json
+
+TOOL_NAME = Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`")
+HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
+
+
+def provider(**options: Any) -> fields.String:
+    return text(64, Matches(r"^[a-z][a-z0-9_]*$", error="must be a provider's name, in lower case"), **options)
+
+
+def not_empty(value: Json) -> None:
+    if not value:
+        raise ValidationError("must have at least one member")
+
+
+def _not_reserved(name: str) -> None:
+    if name.lower().startswith("nvoken_"):
+        raise ValidationError("must not begin with `nvoken_`, which is reserved")
+
+
+def _whole_microdollars(amount: float) -> None:
+    if amount <= 0 or (Decimal(str(amount)).scaleb(6)).to_integral_value() != Decimal(str(amount)).scaleb(6):
+        raise ValidationError("must be a positive multiple of 0.000001")
+
+
+class ModelSelection(Strict):
+    provider = provider(required=True)
+    id = key(required=True)
+
+
+class Sampling(Strict):
+    temperature = Number(required=True, validate=between(0, 1))
+
+
+class Reasoning(Strict):
+    effort = one_of(*get_args(Effort))
+    budget_tokens = Whole(validate=between(1024))
+
+
+class ToolSelection(Strict):
+    mode = one_of(*get_args(ToolChoice), required=True)
+    name = text(64, TOOL_NAME)
+
+    @validates_schema
+    def _name_goes_with_named(self, choice: Json, **_: Any) -> None:
+        if ("name" in choice) != (choice["mode"] == "named"):
+            raise ValidationError("is required for the mode `named`, and allowed for no other", "name")
+
+
+class RequestedLimits(Strict):
+    total_timeout_seconds = Whole(validate=between(1))
+    active_timeout_seconds = Whole(validate=between(1))
+    waiting_timeout_seconds = Whole(validate=between(1))
+    max_output_tokens = Whole(validate=between(1))
+    max_estimated_cost_usd = Number(validate=_whole_microdollars)
+    max_iterations = Whole(validate=between(1))
+
+
+class StructuredOutput(Strict):
+    schema = fields.Dict(required=True)
+
+
+class Outcome(Strict):
+    description = text(1024, required=True)
+    rubric = text(16384, required=True)
+
+
+class BuiltinTool(Strict):
+    name = one_of("nvoken_fetch", required=True)
+    mode = one_of("builtin", required=True)
+
+
+class HostTool(Strict):
+    name = text(64, TOOL_NAME, _not_reserved, required=True)
+    description = text(4096, required=True)
+    mode = one_of("host", required=True)
+    input_schema = fields.Dict(required=True)
+
+
+class CallbackTool(HostTool):
+    mode = one_of("callback", required=True)
+    callback = fields.Nested(CallbackTarget, required=True)
+
+
+class Location(Strict):
+    city, region, country, timezone = (text(128, least=0) for _ in range(4))
+
+
+class WebSearch(Strict):
+    max_uses = Whole(validate=between(1, 20))
+    allowed_domains = Items(text(255, HOSTNAME), 0, 20)
+    blocked_domains = Items(text(255, HOSTNAME), 0, 20)
+    user_location = fields.Nested(Location, validate=not_empty)
+
+    @validates_schema
+    def _one_list_of_domains(self, search: Json, **_: Any) -> None:
+        if search.get("allowed_domains") and search.get("blocked_domains"):
+            raise ValidationError("cannot be combined with allowed_domains", "blocked_domains")
+
+
+class ProviderTool(Strict):
+    type = one_of("web_search", required=True)
+    web_search = fields.Nested(WebSearch, required=True)
+
+
+class ExecutionSpec(Strict):
+    instructions = text()
+    model = fields.Nested(ModelSelection, required=True)
+    sampling = fields.Nested(Sampling)
+    reasoning = fields.Nested(Reasoning, validate=not_empty)
+    tool_choice = fields.Nested(ToolSelection)
+    limits = fields.Nested(RequestedLimits)
+    structured_output = fields.Nested(StructuredOutput)
+    outcome = fields.Nested(Outcome)
+    tools = Items(Tagged("mode", {"host": HostTool, "callback": CallbackTool, "builtin": BuiltinTool}), 0, 32)
+    mcp_servers = Items(McpServer, 0, 8)
+    provider_tools = Items(ProviderTool, 0, 4)
+
+    @validates_schema
+    def _members_agree(self, spec: Json, **_: Any) -> None:
+        if "outcome" in spec and "structured_output" in spec:
+            raise ValidationError("cannot be combined with structured_output", "outcome")
+        _check_unique(spec, ("tools", "name"), ("provider_tools", "type"))
+        _check_unique(spec, ("mcp_servers", "name"))
+        for index, tool in enumerate(spec.get("tools", ())):
+            if "input_schema" in tool:
+                schema_subset.check(tool["input_schema"], f"/spec/tools/{index}/input_schema")
+        if "structured_output" in spec:
+            schema_subset.check(spec["structured_output"]["schema"], "/spec/structured_output/schema")
+
+
+def _check_unique(spec: Json, *lists: tuple[str, str]) -> None:
+    seen = set()
+    for name, member in lists:
+        for index, item in enumerate(spec.get(name, ())):
+            if item[member] in seen:
+                raise ValidationError({name: {index: {member: ["is already in use"]}}})
+            seen.add(item[member])
