@@ -1,0 +1,52 @@
+"""Runs turnkeep and its peers in turn on the same workloads, and prints a table of ratios."""
+
+import argparse
+import json
+import resource
+import sys
+from collections import defaultdict
+from statistics import median
+
+import uvloop
+
+from tests.bench import load, systems
+from tests.support.stack import scripted_provider
+
+WORKLOADS = ["turns", "tools", "latency", "streams:200", "history:100", "history:1000"]
+# Aegra falls seconds behind at a quarter of these sizes, so it is not the faster peer there.
+TOO_MUCH_FOR = {"aegra": ("streams:200", "history:1000")}
+
+
+def table(results, names):
+    lines = [["Workload", "Measure", *names, "Ratio to the faster peer"], ["---"] * (len(names) + 3)]
+    for workload, runs in results.items():
+        measures = {"latency": ["added_ms"], "streams": ["cpu_ms", "lag_p99_ms"]}.get(
+            workload.split(":")[0], ["cpu_ms"]
+        )
+        for measure in measures:
+            figures = {name: median(run[measure] for run in runs[name]) for name in runs}
+            peers = [figure for name, figure in figures.items() if name != "turnkeep"]
+            ratio = f"{figures['turnkeep'] / min(peers):.2f}" if peers and "turnkeep" in figures else "-"
+            lines.append([workload, measure, *(f"{figures[n]:.1f}" if n in figures else "-" for n in names), ratio])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=WORKLOADS, help=f"default: {' '.join(WORKLOADS)}")
+    parser.add_argument("--systems", default="turnkeep,dbos,aegra", type=lambda names: names.split(","))
+    parser.add_argument("--rounds", default=1, type=int, help="the table shows the median")
+    arguments = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    results = defaultdict(lambda: defaultdict(list))
+    with scripted_provider() as provider_url:
+        for name in arguments.systems * arguments.rounds:
+            with systems.turnkeep(provider_url) if name == "turnkeep" else systems.peer(name, provider_url) as system:
+                for workload in arguments.workloads:
+                    if workload not in TOO_MUCH_FOR.get(name, ()):
+                        results[workload][name].append(figures := uvloop.run(load.measure(system, workload)))
+                        print(name, workload, json.dumps(figures), file=sys.stderr)
+    print(table(results, arguments.systems))
+
+
+main()
