@@ -3,6 +3,7 @@
 from flask import Flask
 
 from app import errors, openapi
+from app.console import blueprint as console
 from app.hub import hub
 from app.routes import BLUEPRINTS
 from tasks import logs
@@ -15,6 +16,7 @@ def create_app() -> Flask:
     api = openapi.create_api(app)
     for blueprint in BLUEPRINTS:
         api.register_blueprint(blueprint)
+    app.register_blueprint(console)
     errors.install(app)
     hub()  # listening from the start, so that the first stream misses no preview
     return app
