@@ -1,0 +1,1 @@
+"""Short programs built on the client. docs/examples.md says how to run each."""
