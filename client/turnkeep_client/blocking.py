@@ -1,0 +1,102 @@
+"""The blocking client. It has no logic of its own: each method is the async one, run without an event loop."""
+
+from collections.abc import Sequence
+from typing import Generic, Self, Unpack
+
+import httpx2
+
+from turnkeep_client.answers import Answer, Output
+from turnkeep_client.client import Core, TurnOptions
+from turnkeep_client.inputs import Input
+from turnkeep_client.io import BlockingIO
+from turnkeep_client.toolbox import AnyTool
+from turnkeep_client.transport import DEFAULT_RETRIES, Transport
+from turnkeep_client.turn import AsyncTurn
+from turnkeep_client.unasync import call, finish, listing, stream
+
+
+class Turn(Generic[Output]):
+    """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
+
+    def __init__(self, inner: AsyncTurn[Output]) -> None:
+        self._inner, self.id, self.idempotency_key = inner, inner.id, inner.idempotency_key
+
+    def answer(self) -> Answer[Output]:
+        """Waits for the model to finish. Anything else raises a `NoAnswer`."""
+        return finish(self._inner.answer())
+
+    result = call(AsyncTurn.result)
+    text = stream(AsyncTurn.text)
+    events = stream(AsyncTurn.events)
+    get = call(AsyncTurn.get)
+    submit = call(AsyncTurn.submit)
+    nudge = call(AsyncTurn.nudge)
+    interrupt = call(AsyncTurn.interrupt)
+    cancel = call(AsyncTurn.cancel)
+
+
+class Client:
+    """`url` and `api_key` default to TURNKEEP_URL and TURNKEEP_API_KEY. Threads may share one client."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        max_retries: int = DEFAULT_RETRIES,
+        http: httpx2.Client | None = None,
+    ) -> None:
+        self._io = BlockingIO(http)
+        self._inner = Core(Transport(self._io, url, api_key, max_retries))
+
+    def close(self) -> None:
+        self._io.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(
+        self, input: Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> Turn[Output]:
+        """Returns once the turn is stored. From then on it outlives this process."""
+        return Turn(finish(self._inner.start(input, output=output, **options)))
+
+    def attach(
+        self, invocation_id: str, *, tools: Sequence[AnyTool] = (), output: type[Output] | None = None
+    ) -> Turn[Output]:
+        """A handle on a turn that was started earlier, by any process. Makes no request."""
+        return Turn(self._inner.attach(invocation_id, tools=tools, output=output))
+
+    run = call(Core.run)
+
+    create_invocation = call(Core.create_invocation)
+    list_invocations = listing(Core.list_invocations)
+    get_invocation = call(Core.get_invocation)
+    get_invocation_result = call(Core.get_invocation_result)
+    stream_invocation = stream(Core.stream_invocation)
+    submit_host_tool_results = call(Core.submit_host_tool_results)
+    cancel_invocation = call(Core.cancel_invocation)
+    interrupt_invocation = call(Core.interrupt_invocation)
+    nudge_invocation = call(Core.nudge_invocation)
+    list_pending_inputs = listing(Core.list_pending_inputs)
+    cancel_pending_input = call(Core.cancel_pending_input)
+
+    create_session = call(Core.create_session)
+    list_sessions = listing(Core.list_sessions)
+    get_session = call(Core.get_session)
+    update_session = call(Core.update_session)
+    delete_session = call(Core.delete_session)
+    list_session_messages = listing(Core.list_session_messages)
+    get_session_transcript = stream(Core.get_session_transcript)
+    stream_session_transcript = stream(Core.stream_session_transcript)
+
+    list_agents = listing(Core.list_agents)
+    get_agent = call(Core.get_agent)
+    list_models = call(Core.list_models)
+    get_model = call(Core.get_model)
+    list_mcp_tools = call(Core.list_mcp_tools)
+    get_daily_usage = call(Core.get_daily_usage)
+    get_current_identity = call(Core.get_current_identity)

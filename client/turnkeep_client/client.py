@@ -1,0 +1,104 @@
+"""The async client: the API's operations, and turns built on them."""
+
+from collections.abc import Sequence
+from typing import Any, Required, Self, Unpack
+
+import httpx2
+
+from turnkeep_client import inputs, params
+from turnkeep_client.answers import Answer, Output
+from turnkeep_client.errors import RequestError
+from turnkeep_client.io import AsyncIO
+from turnkeep_client.operations.invocations import InvocationOperations, or_new_key
+from turnkeep_client.operations.lookups import LookupOperations
+from turnkeep_client.operations.sessions import SessionOperations
+from turnkeep_client.schemas import Shape
+from turnkeep_client.toolbox import AnyTool, Toolbox
+from turnkeep_client.transport import DEFAULT_RETRIES, Transport, given
+from turnkeep_client.turn import AsyncTurn
+
+# The server's default of 3 leaves two rounds of tool calls, since the last iteration is offered no tools.
+ITERATIONS_WITH_TOOLS = 20
+
+
+class TurnOptions(params.SpecOptions, params.Admission, total=False):
+    model: Required[str]
+    """`provider/id`."""
+    tools: Sequence[AnyTool]
+
+
+class Core(InvocationOperations, SessionOperations, LookupOperations):
+    """What both clients do."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    async def run(
+        self, input: inputs.Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> Answer[Output]:
+        """Starts a turn, answers its tool calls and returns its answer. Any other ending raises a `NoAnswer`."""
+        turn = await self.start(input, output=output, **options)
+        try:
+            return await turn.answer()
+        except RequestError as error:
+            error.idempotency_key = turn.idempotency_key
+            raise
+
+    async def start(
+        self, input: inputs.Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> AsyncTurn[Output]:
+        """Returns once the turn is stored. From then on it outlives this process."""
+        request = given(options)
+        toolbox, shape = self._equip(request.pop("tools", ()), output)
+        spec: Any = {name: request.pop(name) for name in params.SpecOptions.__annotations__ if name in request}
+        spec["model"] = _model_name(request.pop("model", ""))
+        if toolbox.declarations:
+            spec["tools"] = toolbox.declarations
+        if shape:
+            spec["structured_output"] = {"schema": shape.schema}
+        if toolbox.declarations or shape or spec.get("mcp_servers"):
+            spec["limits"] = {"max_iterations": ITERATIONS_WITH_TOOLS, **spec.get("limits", {})}
+        request["idempotency_key"] = key = or_new_key(request.get("idempotency_key"))
+        admitted = await self.create_invocation(inputs.blocks(input), spec, **request)
+        return AsyncTurn(self, admitted.invocation_id, toolbox, shape, key)
+
+    def attach(
+        self, invocation_id: str, *, tools: Sequence[AnyTool] = (), output: type[Output] | None = None
+    ) -> AsyncTurn[Output]:
+        """A handle on a turn that was started earlier, by any process. Makes no request."""
+        return AsyncTurn(self, invocation_id, *self._equip(tools, output))
+
+    def _equip(self, tools: Sequence[AnyTool], output: type[Output] | None) -> tuple[Toolbox, Shape[Output] | None]:
+        shape = None if output is None or output is str else Shape(output, "output")
+        return Toolbox(tools, self._transport.io.call), shape
+
+
+class AsyncClient(Core):
+    """`url` and `api_key` default to TURNKEEP_URL and TURNKEEP_API_KEY. `http` is closed with the client."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        max_retries: int = DEFAULT_RETRIES,
+        http: httpx2.AsyncClient | None = None,
+    ) -> None:
+        self._io = AsyncIO(http)
+        super().__init__(Transport(self._io, url, api_key, max_retries))
+
+    async def aclose(self) -> None:
+        await self._io.http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+def _model_name(model: str) -> params.ModelName:
+    provider, _, model_id = model.partition("/")
+    if not provider or not model_id:
+        raise ValueError('`model` must be "provider/id", as in "anthropic/claude-sonnet-5".')
+    return {"provider": provider, "id": model_id}

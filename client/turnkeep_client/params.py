@@ -1,0 +1,128 @@
+"""The members of requests, for type checkers and editors. The server is what validates them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+from turnkeep_client.resources import Json, Status
+
+
+class ModelName(TypedDict):
+    provider: str
+    id: str
+
+
+class RequestedLimits(TypedDict, total=False):
+    total_timeout_seconds: int
+    active_timeout_seconds: int
+    waiting_timeout_seconds: int
+    max_output_tokens: int
+    max_estimated_cost_usd: float
+    max_iterations: int
+
+
+class Sampling(TypedDict):
+    temperature: float
+
+
+class Reasoning(TypedDict, total=False):
+    effort: Literal["low", "medium", "high", "xhigh", "max"]
+    budget_tokens: int
+
+
+class ToolChoice(TypedDict):
+    mode: Literal["auto", "none", "required", "named"]
+    name: NotRequired[str]
+
+
+class Outcome(TypedDict):
+    description: str
+    rubric: str
+
+
+class McpServer(TypedDict, total=False):
+    name: Required[str]
+    url: Required[str]
+    transport: Literal["streamable_http"]
+    allowed_tools: Sequence[str]
+    headers: Mapping[str, str]
+    timeouts: Mapping[Literal["discovery_seconds", "call_seconds"], int]
+
+
+class SpecOptions(TypedDict, total=False):
+    instructions: str
+    limits: RequestedLimits
+    sampling: Sampling
+    reasoning: Reasoning
+    tool_choice: ToolChoice
+    outcome: Outcome
+    mcp_servers: Sequence[McpServer]
+    provider_tools: Sequence[Json]
+
+
+class Spec(SpecOptions, total=False):
+    model: Required[ModelName]
+    tools: Sequence[Json]
+    structured_output: Json
+
+
+class Compaction(TypedDict):
+    trigger_tokens: int | Literal["auto"]
+    model: NotRequired[ModelName]
+
+
+class SessionOptions(TypedDict, total=False):
+    compaction: Compaction
+    retention: Mapping[Literal["ttl_seconds"], int]
+    metadata: Mapping[str, str]
+
+
+class SessionNaming(TypedDict, total=False):
+    agent_key: str | None
+    tenant_key: str | None
+    user_key: str | None
+    session_key: str | None
+    session_options: SessionOptions
+
+
+class Notify(TypedDict):
+    url: str
+    events: NotRequired[Sequence[Literal["invocation.waiting", "invocation.settled"]]]
+
+
+class Admission(SessionNaming, total=False):
+    session_id: str | None
+    idempotency_key: str | None
+    if_active: Literal["reject", "supersede", "interrupt"]
+    metadata: Mapping[str, str]
+    notify: Notify
+    provider_credentials: Sequence[Json]
+
+
+class ToolResult(TypedDict):
+    tool_call_id: str
+    content: Any
+    is_error: NotRequired[bool]
+
+
+class Paging(TypedDict, total=False):
+    page_size: int
+
+
+class AgentFilters(Paging, total=False):
+    agent_key: str
+
+
+class TenantFilters(AgentFilters, total=False):
+    agent_id: str
+    tenant_key: str
+    default_tenant: bool
+    user_key: str
+
+
+class SessionFilters(TenantFilters, total=False):
+    session_key: str
+
+
+class InvocationFilters(TenantFilters, total=False):
+    session_id: str
+    status: Status | list[Status]

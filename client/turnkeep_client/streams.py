@@ -1,0 +1,34 @@
+"""One unbroken sequence of frames, over as many connections as it takes."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+import httpx2
+
+from turnkeep_client import retries
+from turnkeep_client.frames import KINDS, Delta, Frame, InvocationResult, Resync
+from turnkeep_client.transport import EVENTS, Transport
+
+
+async def follow(transport: Transport, route: str, cursor: str | None, deltas: bool) -> AsyncGenerator[Frame, None]:
+    """A rotation is treated like a drop: if the key was revoked or the Session erased, reconnecting raises."""
+    last: Frame | None = None
+    while True:
+        if isinstance(last, Delta):  # the next connection starts that preview over, or has none
+            ids = {"session_id": last.session_id, "invocation_id": last.invocation_id}
+            last = Resync.model_validate({"type": "stream.resync", "reason": "reconnected", "cursor": cursor, **ids})
+            yield last
+        response = await transport.send("GET", route, query={"cursor": cursor, "deltas": deltas}, accept=EVENTS)
+        with suppress(httpx2.RequestError):
+            async with aclosing(transport.io.events(response)) as events:
+                async for event in events:
+                    cursor = event.id or cursor
+                    if event.event == "stream.end" and json.loads(event.data)["reason"] == "terminal":
+                        return
+                    if kind := KINDS.get(event.event):  # a newer server may send other kinds
+                        last = kind.model_validate(json.loads(event.data) | {"cursor": cursor})
+                        yield last
+                        if isinstance(last, InvocationResult):
+                            return
+        await transport.io.sleep(retries.backoff(0))

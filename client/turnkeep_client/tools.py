@@ -1,0 +1,62 @@
+"""Python functions as tools."""
+
+import inspect
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+
+from turnkeep_client.errors import TurnkeepError
+from turnkeep_client.resources import Json, ToolCall
+from turnkeep_client.schemas import SchemaError, Shape
+
+
+class ToolError(TurnkeepError):
+    """Raise it in a tool to tell the model what went wrong. The text of any other exception is kept from it."""
+
+
+class Tool:
+    """The function's name, docstring and type hints describe it. A parameter hinted `ToolCall` receives the call."""
+
+    def __init__(
+        self, function: Callable[..., Any], *, name: str | None = None, description: str | None = None
+    ) -> None:
+        # What a partial has fixed, such as the user's ID, is not the model's to see or change.
+        original, fixed = (function.func, function.keywords) if isinstance(function, partial) else (function, {})
+        self._function = function
+        self.name: str = name or getattr(original, "__name__", type(original).__name__)
+        self.description = description or inspect.getdoc(original) or self.name
+        parameters = [p for p in inspect.signature(function, eval_str=True).parameters.values() if p.name not in fixed]
+        self._wants_call = [p.name for p in parameters if p.annotation is ToolCall]
+        # Prefixed, since a parameter may have a name that a model's field may not, such as `json`.
+        fields = {f"arg_{p.name}": self._field(p) for p in parameters if p.annotation is not ToolCall}
+        try:
+            arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+        except PydanticUserError as error:
+            raise SchemaError(f"{self.name} has a parameter with no JSON form: {error.message}") from error
+        self._shape = Shape(arguments, self.name)
+
+    def declaration(self, *, callback_url: str | None = None) -> Json:
+        """The tool as a spec names it. Put this in `tools` for a tool that something else answers."""
+        mode = {"mode": "callback", "callback": {"url": callback_url}} if callback_url else {"mode": "host"}
+        return {"name": self.name, "description": self.description, "input_schema": self._shape.schema, **mode}
+
+    def bind(self, call: ToolCall) -> Callable[[], Any]:
+        """The function with the call's arguments. Raises `ToolError` if they do not fit its hints."""
+        try:
+            parsed = self._shape.parse(call.input)
+        except ValidationError as error:
+            faults = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()}
+            raise ToolError(f"Invalid arguments: {json.dumps(faults)}") from error
+        arguments = {field.removeprefix("arg_"): value for field, value in parsed}
+        return partial(self._function, **arguments, **dict.fromkeys(self._wants_call, call))
+
+    def _field(self, parameter: inspect.Parameter) -> Any:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise SchemaError(f"{self.name}.{parameter.name} must be a parameter that can be passed by name.")
+        if parameter.annotation is parameter.empty:
+            raise SchemaError(f"{self.name}.{parameter.name} needs a type hint.")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        return Annotated[parameter.annotation, Field(alias=parameter.name)], default

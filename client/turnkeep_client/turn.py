@@ -1,0 +1,102 @@
+"""A handle on one turn. It holds nothing that the turn needs, so any process can make another from the ID."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import partial
+from typing import Any, Generic
+
+from turnkeep_client.answers import Answer, Output, TurnWaiting, answer_of
+from turnkeep_client.frames import Delta, Frame, InvocationResult, InvocationUpdate, TextDelta
+from turnkeep_client.operations.invocations import InvocationOperations
+from turnkeep_client.replies import NudgeReceipt, ResultsReceipt
+from turnkeep_client.resources import Invocation, Message, Result
+from turnkeep_client.schemas import Shape
+from turnkeep_client.toolbox import Toolbox
+
+
+class AsyncTurn(Generic[Output]):
+    """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
+
+    def __init__(
+        self, api: InvocationOperations, id: str, toolbox: Toolbox, shape: Shape[Output] | None, key: str | None = None
+    ) -> None:
+        self.id, self.idempotency_key = id, key
+        self._api, self._toolbox, self._shape = api, toolbox, shape
+        self._result: Result | None = None
+
+    async def answer(self) -> Answer[Output]:
+        """Waits for the model to finish. Anything else raises a `NoAnswer`."""
+        if not self._result:
+            async for _ in self._drafts(deltas=False):
+                pass
+        return answer_of(await self.result(), self._shape)
+
+    async def result(self) -> Result:
+        """Waits for the turn to end in any way, even through tool calls that others must answer."""
+        while not self._result:
+            async for _ in self.events(deltas=False):
+                pass
+        return self._result
+
+    async def text(self) -> AsyncGenerator[str, None]:
+        """All that the model has said in this turn, each time it changes. Ends by raising where `answer` would.
+
+        Each value replaces the one before. It is shorter when a preview has been withdrawn.
+        """
+        shown = ""
+        async with aclosing(self._drafts(deltas=True)) as drafts:
+            async for draft in drafts:
+                if draft != shown:
+                    yield (shown := draft)
+        await self.answer()
+
+    async def events(self, *, deltas: bool = True) -> AsyncGenerator[Frame, None]:
+        """The turn's frames, from its start to its `InvocationResult`."""
+        submit = partial(self._api.submit_host_tool_results, self.id)
+        async with aclosing(self._api.stream_invocation(self.id, deltas=deltas)) as frames:
+            async for frame in frames:
+                if isinstance(frame, InvocationResult):
+                    self._result = frame.result
+                yield frame
+                if isinstance(frame, InvocationUpdate):
+                    await self._toolbox.answer(frame.invocation.pending_tool_calls, submit)
+
+    async def get(self) -> Invocation:
+        return await self._api.get_invocation(self.id)
+
+    async def submit(self, tool_call_id: str, content: Any, *, is_error: bool = False) -> ResultsReceipt:
+        """Answers one tool call."""
+        return await self._api.submit_host_tool_results(
+            self.id, [{"tool_call_id": tool_call_id, "content": content, "is_error": is_error}]
+        )
+
+    async def nudge(self, content: str, *, idempotency_key: str | None = None) -> NudgeReceipt:
+        return await self._api.nudge_invocation(self.id, content, idempotency_key=idempotency_key)
+
+    async def interrupt(self) -> Invocation:
+        return await self._api.interrupt_invocation(self.id)
+
+    async def cancel(self) -> Invocation:
+        return await self._api.cancel_invocation(self.id)
+
+    async def _drafts(self, *, deltas: bool) -> AsyncGenerator[str, None]:
+        """The text after each frame, for as long as the turn can go on without its caller."""
+        messages: list[Message] = []
+        said, preview = [], ""
+        async with aclosing(self.events(deltas=deltas)) as frames:
+            async for frame in frames:
+                if isinstance(frame, InvocationUpdate):
+                    messages += frame.new_messages
+                elif isinstance(frame, InvocationResult):
+                    messages = frame.result.messages
+                if isinstance(frame, TextDelta):
+                    preview += frame.text
+                elif not isinstance(frame, Delta):
+                    said, preview = [message.text for message in messages if message.role == "assistant"], ""
+                yield "\n\n".join(filter(None, [*said, preview]))
+                if isinstance(frame, InvocationUpdate) and self._needs_others(frame.invocation):
+                    raise TurnWaiting(frame.invocation, messages)
+
+    def _needs_others(self, invocation: Invocation) -> bool:
+        calls = invocation.pending_tool_calls
+        return bool(calls) and not any(map(self._toolbox.can_answer, calls))
