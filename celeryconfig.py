@@ -14,7 +14,7 @@ broker_transport_options = {
     "socket_keepalive": True,
 }
 
-imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep")
+imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring")
 task_ignore_result = True
 task_publish_retry = False
 task_routes = {

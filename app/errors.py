@@ -42,7 +42,7 @@ def _refused(refusal: Refusal) -> Response:
 
 
 def _unavailable(error: Exception) -> Response:
-    log.warning("unavailable", request_id=request_id(), error=str(error))
+    log.warning("unavailable", error=str(error))
     return _refused(Refusal("unavailable", "The service is unavailable for now. Try again.", retry_after=1))
 
 
@@ -56,7 +56,7 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _broken(_: Exception) -> Response:
-    log.exception("request failed", request_id=request_id())
+    log.exception("request failed", path=request.path)
     return _refused(Refusal("internal", "The request could not be completed."))
 
 
@@ -70,6 +70,7 @@ def install(app: Flask) -> None:
 
     def with_request_id(environ: dict[str, Any], start_response: Any) -> Any:
         header = "X-Request-Id", environ.setdefault("turnkeep.request_id", new_id("req"))
+        structlog.contextvars.bind_contextvars(request_id=header[1])
         return handle(environ, lambda status, headers, *more: start_response(status, [*headers, header], *more))
 
     app.wsgi_app = with_request_id  # type: ignore[method-assign]

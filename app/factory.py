@@ -2,11 +2,11 @@
 
 from flask import Flask
 
-from app import errors, openapi
+from app import errors, health, openapi
 from app.console import blueprint as console
 from app.hub import hub
 from app.routes import BLUEPRINTS
-from tasks import logs
+from tasks import logs, presence
 
 
 def create_app() -> Flask:
@@ -17,6 +17,8 @@ def create_app() -> Flask:
     for blueprint in BLUEPRINTS:
         api.register_blueprint(blueprint)
     app.register_blueprint(console)
+    app.register_blueprint(health.blueprint)
     errors.install(app)
     hub()  # listening from the start, so that the first stream misses no preview
+    presence.keep_reporting("api", lambda: len(hub().all()))
     return app

@@ -78,7 +78,7 @@ class Hub:
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._drafts: LRUCache[str, Draft] = LRUCache(MAX_DRAFTS)
         self._latest: LRUCache[str, int] = LRUCache(MAX_DRAFTS)  # steps, by Session
-        self._is_linked = self._is_closing = False
+        self.is_linked = self.is_closing = False
         gevent.spawn(bus.listen, bus.STREAMS, self._on_message, self._on_link)
         gevent.spawn(self._poll)
 
@@ -89,7 +89,7 @@ class Hub:
         if listener.wants_previews and (draft := self._drafts.get(listener.session_id)):
             listener.inbox += draft.so_far()
             listener.has_mail.set()
-        if self._is_closing:
+        if self.is_closing:
             listener.put("rotate")
 
     def remove(self, listener: Listener) -> None:
@@ -99,7 +99,7 @@ class Hub:
             del self._listeners[listener.session_id]
 
     def close(self) -> None:
-        self._is_closing = True
+        self.is_closing = True
         for listener in self.all():
             listener.put("rotate")
 
@@ -126,7 +126,7 @@ class Hub:
                     listener.put(signal, len(signal.text))
 
     def _on_link(self, is_linked: bool) -> None:
-        self._is_linked = is_linked
+        self.is_linked = is_linked
         if not is_linked:
             for listener in self.all():
                 listener.put("gap")
@@ -134,7 +134,7 @@ class Hub:
     def _poll(self) -> None:
         """Finds what a lost notice would have said, and keys that were revoked. More streams, less often."""
         while True:
-            time.sleep(TICK_SECONDS * min(8, 1 + self._is_linked + len(self._listeners) // STREAMS_A_TICK))
+            time.sleep(TICK_SECONDS * min(8, 1 + self.is_linked + len(self._listeners) // STREAMS_A_TICK))
             try:
                 with suppress(Unavailable):
                     self._check(self.all())

@@ -46,7 +46,7 @@ def _spend(name: str, owner: str, limit: int) -> None:
     if not share or share.left < 1 or share.until <= now:
         if now < _redis_is_down_until:
             return
-        batch, key = max(1, limit // 1000), f"turnkeep:rate:{key_digest(name)[:32]}"
+        batch, key = max(1, limit // 1000), f"turnkeep:rate:{limit}:{key_digest(name)[:32]}"
         try:
             count, milliseconds = bus.client().eval(TAKE, 1, key, batch, WINDOW_SECONDS)
         except bus.REDIS_ERRORS:

@@ -90,9 +90,9 @@ class _Idle(gevent.Timeout):
         return super().__exit__(*error)
 
 
-def _flush() -> None:
-    if bus := sys.modules.get("tasks.bus"):
-        bus.flush()
+def _leave() -> None:
+    if presence := sys.modules.get("tasks.presence"):  # only in a worker that loaded the application
+        presence.leave()
 
 
 class Server(BaseApplication):
@@ -100,7 +100,7 @@ class Server(BaseApplication):
         host, port, processes = sys.argv[1:]
         own = {"bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}", "workers": int(processes)}
         for name, value in (
-            OPTIONS | own | {"worker_class": Worker, "worker_exit": lambda server, worker: _flush()}
+            OPTIONS | own | {"worker_class": Worker, "worker_exit": lambda server, worker: _leave()}
         ).items():
             self.cfg.set(name, value)
 

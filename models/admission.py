@@ -146,7 +146,7 @@ def _new_turn(change: Change, request: TurnRequest, found: Found) -> Turn:
         key_id=stored.key_id if stored else None,
         key_version_id=stored.id if stored else None,
         secrets=request.secrets.seal(),
-        progress=Progress(since=now),
+        progress=Progress(since=now, traceparent=request.traceparent),
         deadline_at=now + timedelta(seconds=limits.total_timeout_seconds),
         created_at=now,
         updated_at=now,

@@ -31,7 +31,7 @@ TABLES: dict[type, sa.Table] = {
 # What an update may write; for the last three, what a second row with the same key replaces.
 MUTABLE = {
     "sessions": "agent_id metadata usage version sequence revision accepted_sequence epoch expires_at updated_at",
-    "invocations": "secrets status stop_reason error usage attempt progress lease_token lease_expires_at attend_at"
+    "invocations": "status stop_reason error usage attempt progress lease_token lease_expires_at attend_at"
     " last_sequence deadline_at updated_at ended_at",
     "nudges": "status message_sequence settled_at",
     "summaries": "through_sequence content",
@@ -112,6 +112,7 @@ def _statement(parts: frozenset[str]) -> db.Prepared[db.Id]:
         # A heartbeat may have renewed the lease since the load, so only a new token brings its own expiry.
         kept = (invocations.c.lease_token == given["lease_token"], invocations.c.lease_expires_at)
         given["lease_expires_at"] = sa.case(kept, else_=given["lease_expires_at"])
+        given["secrets"] = sa.case((given["ended_at"].is_(None), invocations.c.secrets))  # likewise re-encrypted
         update = invocations.update().where(invocations.c.id == given.pop("id"), passed).values(given)
         # What follows waits for this update, so that a replaced turn has ended before its successor is inserted.
         passed = sa.exists(update.returning(invocations.c.id).cte("turn").select())

@@ -99,6 +99,7 @@ class Progress(Struct, omit_defaults=True):
     output: Json | None = None
     output_provenance: Json | None = None
     output_fault: str = "missing"
+    traceparent: str | None = None
 
 
 class Turn(Struct, kw_only=True):

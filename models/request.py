@@ -25,6 +25,7 @@ class TurnRequest(Struct, kw_only=True):
     notify: Json | None
     credential: Json | None
     secrets: Secrets
+    traceparent: str | None = None
 
     @property
     def fingerprint(self) -> dict[str, str]:

@@ -54,13 +54,17 @@ def version() -> str | None:
     return found.id if found else None
 
 
-def require_current(*, or_unreachable: bool = False) -> None:
+def is_behind(found: str | None) -> bool:
     """A schema newer than this code passes, so that old processes can restart during an upgrade."""
+    return found is None or found in known_versions()[1:]
+
+
+def require_current(*, or_unreachable: bool = False) -> None:
     try:
         found = version()
     except Unavailable:
         if or_unreachable:  # a service waits for its database rather than exit
             return
         raise
-    if found is None or found in known_versions()[1:]:
+    if is_behind(found):
         raise Refusal("unavailable", "The database's schema is not up to date: run `turnkeep migrate`.")

@@ -1,11 +1,16 @@
 """Every setting, read from the environment once."""
 
 import base64
+import re
+from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
+from psycopg2 import ProgrammingError
+from psycopg2.extensions import parse_dsn
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -25,10 +30,14 @@ class SettingError(Exception):
     """One line that names a setting and what is wrong with it."""
 
 
-def _url(*schemes: str) -> AfterValidator:
+def _url(*schemes: str, parse: Callable[[str], object] = lambda url: urlsplit(url).port) -> AfterValidator:
     def check(url: str) -> str:
         if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise ValueError(f"must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+        try:
+            parse(url)
+        except (ValueError, ProgrammingError):  # their messages quote the URL, password and all
+            raise ValueError("is not a well-formed URL; percent-encode special characters in a password") from None
         return url
 
     return AfterValidator(check)
@@ -44,27 +53,38 @@ def _root_key(text: str) -> bytes:
     return key
 
 
+def _header_safe(key: SecretStr) -> SecretStr:
+    if not re.fullmatch("[!-~]+", key.get_secret_value()):
+        raise ValueError("must be printable ASCII with no spaces")
+    return key
+
+
+ApiKey = Annotated[SecretStr, AfterValidator(_header_safe)]
 Commas = BeforeValidator(lambda text: [part.strip() for part in text.split(",") if part.strip()])
 HttpUrl = Annotated[str, _url("http", "https")]
 RootKey = Annotated[bytes, BeforeValidator(_root_key)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TURNKEEP_", validate_default=False, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="TURNKEEP_", validate_default=False, hide_input_in_errors=True, allow_inf_nan=False
+    )
 
-    database_url: Annotated[str, _url("postgres", "postgresql")] = Field(alias="DATABASE_URL", repr=False)
+    database_url: Annotated[str, _url("postgres", "postgresql", parse=parse_dsn)] = Field(
+        alias="DATABASE_URL", repr=False
+    )
     redis_url: Annotated[str, _url("redis", "rediss")] = Field(alias="REDIS_URL", repr=False)
     secret_key: Annotated[list[RootKey], NoDecode, Commas] = Field(min_length=1, repr=False)
 
-    anthropic_api_key: SecretStr | None = Field(None, alias="ANTHROPIC_API_KEY")
+    anthropic_api_key: ApiKey | None = Field(None, alias="ANTHROPIC_API_KEY")
     anthropic_base_url: HttpUrl = Field("https://api.anthropic.com", alias="ANTHROPIC_BASE_URL")
-    openai_api_key: SecretStr | None = Field(None, alias="OPENAI_API_KEY")
+    openai_api_key: ApiKey | None = Field(None, alias="OPENAI_API_KEY")
     openai_base_url: HttpUrl = Field("https://api.openai.com/v1", alias="OPENAI_BASE_URL")
-    google_api_key: SecretStr | None = Field(None, alias="GEMINI_API_KEY")
+    google_api_key: ApiKey | None = Field(None, alias="GEMINI_API_KEY")
     google_base_url: HttpUrl = Field("https://generativelanguage.googleapis.com", alias="GEMINI_BASE_URL")
-    xai_api_key: SecretStr | None = Field(None, alias="XAI_API_KEY")
+    xai_api_key: ApiKey | None = Field(None, alias="XAI_API_KEY")
     xai_base_url: HttpUrl = Field("https://api.x.ai/v1", alias="XAI_BASE_URL")
-    local_api_key: SecretStr | None = None
+    local_api_key: ApiKey | None = None
     local_base_url: HttpUrl | None = None
     echo: bool = False
     models_file: Path | None = None
@@ -90,6 +110,8 @@ class Settings(BaseSettings):
 
     egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, Commas] = []
     egress_ca_file: FilePath | None = None
+    metrics_token: SecretStr | None = None
+    flower_password: SecretStr | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
     @model_validator(mode="before")

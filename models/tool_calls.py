@@ -53,5 +53,5 @@ def answer(change: Change, results: list[Json]) -> None:
     progress.calls = tuple(call for call in progress.calls if call.id not in answered)
 
 
-def is_open(turn: Turn, call_id: str) -> bool:
-    return any(call.id == call_id for call in turn.progress.calls)
+def find_open(turn: Turn, call_id: str) -> Call | None:
+    return next((call for call in turn.progress.calls if call.id == call_id), None)

@@ -36,7 +36,7 @@ def submit(change: Change, submitted: list[Json], transcript: Callable[[], list[
 
 def called_back(change: Change, block: Json) -> None:
     turn = change.turn
-    if not tool_calls.is_open(turn, block["tool_use_id"]):
+    if not tool_calls.find_open(turn, block["tool_use_id"]):
         return
     if turn.status != "waiting" or not lifecycle.fail_if_overdue(change):
         _resume_with(change, [block])

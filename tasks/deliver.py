@@ -7,12 +7,13 @@ from typing import Any
 import gevent
 import msgspec
 import structlog
+from cryptography.fernet import InvalidToken
 
 from models import outbox, signing_keys, store, tool_calls, tool_results
 from models.codec import Json, deeper_than
 from models.errors import Refusal, Unavailable
 from models.outbox import Attempt
-from tasks import effects, egress, shutdown
+from tasks import effects, egress, shutdown, tracing
 from tasks.addresses import EgressRefused
 from tasks.celery_app import celery_app
 from tasks.slots import Slots
@@ -69,9 +70,10 @@ def _attempt(delivery_id: str) -> None:
 
 def _call_back(attempt: Attempt, call_id: str) -> None:
     turn = store.load_turn(None, attempt.invocation_id).turn
-    if not turn or not tool_calls.is_open(turn, call_id):
+    if not turn or not (call := tool_calls.find_open(turn, call_id)):
         return
-    reply = _post(attempt)
+    with tracing.tool_span(call.name, call.id, turn.progress.traceparent):
+        reply = _post(attempt)
     try:
         parsed = msgspec.json.decode(reply.body.decode("utf-8-sig"), type=CallbackReply)
     except (ValueError, RecursionError):
@@ -89,7 +91,11 @@ def _answer(attempt: Attempt, result: Json) -> None:
 def _post(attempt: Attempt) -> egress.Reply:
     body, key = attempt.body.encode(), signing_keys.current(attempt.app_id)
     assert key, "admission requires one, and none is ever removed"
-    headers = signing_keys.signature_headers(key, attempt.id, int(attempt.started_at.timestamp()), body) | {
+    try:
+        headers = signing_keys.signature_headers(key, attempt.id, int(attempt.started_at.timestamp()), body)
+    except InvalidToken:
+        raise Undelivered("TURNKEEP_SECRET_KEY cannot decrypt the App's signing key.", is_passing=True) from None
+    headers |= {
         "Content-Type": CALLBACK_TYPE if attempt.tool_call_id else NOTIFICATION_TYPE,
         "Idempotency-Key": attempt.tool_call_id or attempt.id,
     }

@@ -11,6 +11,7 @@ from models.change import Change
 from models.codec import encode
 from models.feed import position
 from models.records import Delivery, Message, State, Transition, Turn
+from tasks import observe
 from tasks.bus import sender
 from tasks.signals import ERASED, Notice, Update
 
@@ -28,6 +29,7 @@ def transact(load: Callable[[], State], transition: Callable[[Change], T]) -> tu
 
 def announce(change: Change, *, is_exact: bool = True) -> None:
     """`is_exact` is false if some version of this Change landed, but perhaps not this one."""
+    observe.committed(change)
     before = change.before.turn
     if before and (after := position(change.before.session)) != (to := position(change.session)):
         messages = [views.message(message, change.session.agent_id) for message in change.written(Message)]

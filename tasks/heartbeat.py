@@ -56,6 +56,10 @@ def holding(lease: Lease) -> Iterator[None]:
         del _held[lease.token]
 
 
+def count() -> int:
+    return len(_held)
+
+
 def stop_all() -> None:
     for lease in _held.values():
         lease.stop()

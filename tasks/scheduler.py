@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import beat
 
-from tasks import bus
+from tasks import bus, presence
 
 MAX_BACKLOG = 10
 
@@ -12,6 +12,7 @@ MAX_BACKLOG = 10
 class Scheduler(beat.Scheduler):
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """Skips a beat while Redis is down or earlier ones lie unread, so that none pile up."""
+        presence.report("beat")
         try:
             if bus.client().llen("upkeep") < MAX_BACKLOG:
                 self.app.send_task(entry.task, ignore_result=True, retry=False)

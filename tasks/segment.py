@@ -2,8 +2,9 @@
 
 import random
 import time
-from contextlib import suppress
-from functools import partial
+from contextlib import AbstractContextManager, suppress
+from contextvars import copy_context
+from functools import cache, partial
 
 import gevent
 import structlog
@@ -15,7 +16,7 @@ from models.errors import Refusal, Unavailable
 from models.records import Failure
 from models.settings import settings
 from models.tools import SUBMIT, toolbox
-from tasks import compaction, context, effects, heartbeat, providers, shutdown, tools
+from tasks import compaction, context, effects, heartbeat, providers, shutdown, tools, tracing
 from tasks.celery_app import celery_app
 from tasks.checkpoints import Checkpoints
 from tasks.heartbeat import Lease, Stopped
@@ -30,13 +31,17 @@ log = structlog.get_logger()
 NO_KEY = Failure("credential_unavailable", "The provider key that this turn is bound to is no longer available.")
 BROKEN = Failure("internal", "The turn could not be run. The worker's log has the cause.")
 
-_slots = Slots(settings().worker_turns, max(1, settings().worker_turns * 3 // 4))
-shutdown.on_drain.append(_slots.open_up)
+
+@cache
+def _slots() -> Slots:
+    slots = Slots(settings().worker_turns, max(1, settings().worker_turns * 3 // 4))
+    shutdown.on_drain.append(slots.open_up)
+    return slots
 
 
 @celery_app.task(name="turnkeep.run_segment")
 def run_segment(invocation_id: str, lane: str) -> None:
-    _slots.run(lane, invocation_id, partial(_run, invocation_id, lane))
+    _slots().run(lane, invocation_id, partial(_run, invocation_id, lane))
 
 
 def _run(invocation_id: str, lane: str) -> None:
@@ -64,9 +69,15 @@ class Segment:
         structlog.contextvars.bind_contextvars(invocation_id=run.turn.id, session_id=run.turn.session_id)
         run.write(partial(leases.claim, token=lease.token, spec=self.spec))
         lease.is_claimed = True
-        with context.borrowed(run.turn.session_id) as self.context:
+        with self._span(), context.borrowed(run.turn.session_id) as self.context:
             while run.is_ours:
                 self._guarded_step()
+
+    def _span(self) -> AbstractContextManager[object]:
+        turn = self.checkpoints.turn
+        agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": turn.agent_key}
+        ids = {"gen_ai.conversation.id": turn.session_id, "turnkeep.invocation.id": turn.id}
+        return tracing.span(f"invoke_agent {turn.agent_key}", agent | ids, parent=turn.progress.traceparent)
 
     def _guarded_step(self) -> None:
         run = self.checkpoints
@@ -125,7 +136,9 @@ class Segment:
         """All at once, with a checkpoint for each as it finishes."""
         run, calls = self.checkpoints, tool_calls.for_worker(self.checkpoints.turn)
         running = [
-            gevent.spawn(tools.run, call, self.tools[call.name], self.spec, run.turn, run.seconds_left())
+            gevent.spawn(
+                copy_context().run, tools.run, call, self.tools[call.name], self.spec, run.turn, run.seconds_left()
+            )
             for call in calls
         ]
         try:
@@ -174,7 +187,7 @@ class Segment:
         for retry in range(settings().provider_tries + 1):
             try:
                 with self.lease.stoppable(), gevent.Timeout(run.seconds_left()):
-                    reply = providers.call(prompt, previewer(run.state.session, run.turn, retry))
+                    reply = providers.call(prompt, previewer(run, retry))
                 return run.write(partial(decide.decide, reply=reply, spec=self.spec, tools=self.tools))
             except ProviderError as error:
                 log.warning("model call failed", provider=prompt.provider, reason=error.kind, status=error.status)

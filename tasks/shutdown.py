@@ -4,11 +4,14 @@ import gc
 from collections.abc import Callable
 
 import gevent
+import structlog
 from celery import signals
 from gevent.event import Event
 
 from models.settings import settings
-from tasks import bus, heartbeat, logs
+from tasks import heartbeat, logs, presence
+
+log = structlog.get_logger()
 
 # A draining worker may still be given wake-ups, its own among them. It holds each this long before passing it on.
 HAND_ON_SECONDS = 0.3
@@ -25,11 +28,17 @@ def _own_logging(**_: object) -> None:
 @signals.worker_init.connect
 def _start(**_: object) -> None:
     heartbeat.start()
+    presence.keep_reporting("worker", heartbeat.count)
     gc.freeze()  # full collections stall every stream; this keeps them short
 
 
 @signals.worker_shutting_down.connect
 def _drain(**_: object) -> None:
+    gevent.spawn(_drain_now)  # this is a signal handler, in which nothing may wait
+
+
+def _drain_now() -> None:
+    log.info("draining", turns=heartbeat.count())
     draining.set()
     for callback in on_drain:
         callback()
@@ -38,4 +47,4 @@ def _drain(**_: object) -> None:
 
 @signals.worker_shutdown.connect
 def _flush(**_: object) -> None:
-    bus.flush()
+    presence.leave()

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from models import keys, outbox, provider_keys, schema, signing_keys
+from models import keys, outbox, provider_keys, rekey, schema, signing_keys
 from models.catalog import HOSTED
 from models.codec import Json
 from models.records import DEFAULT_TENANT
@@ -28,16 +28,16 @@ provider_option = click.option("--provider", required=True, type=click.Choice([*
 tenant_option = click.option("--tenant", callback=_name, metavar="KEY", help="For this tenant only.")
 
 
-def _group(name: str, summary: str) -> click.Group:
-    return click.Group(name, help=summary)
-
-
 class Command(click.Command):
     """Needs a migrated database, though its --help does not."""
 
     def invoke(self, context: click.Context) -> Any:
         schema.require_current()
         return super().invoke(context)
+
+
+class Group(click.Group):
+    command_class = Command
 
 
 def _print_table(rows: list[Json]) -> None:
@@ -48,13 +48,10 @@ def _print_table(rows: list[Json]) -> None:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
-api = _group("keys", "Create, list and revoke API keys.")
-provider = _group("provider-keys", "Store, list and revoke the provider keys of Apps and tenants.")
-signing = _group("signing-keys", "Create the secret that signs an App's callbacks and notifications.")
-deliveries = _group("deliveries", "Show and resend callbacks and notifications that failed.")
-COMMANDS = [api, provider, signing, deliveries]
-for group in COMMANDS:
-    group.command_class = Command
+api = Group("keys", help="Create, list and revoke API keys.")
+provider = Group("provider-keys", help="Store, list and revoke the provider keys of Apps and tenants.")
+signing = Group("signing-keys", help="Create the secret that signs an App's callbacks and notifications.")
+deliveries = Group("deliveries", help="Show and resend callbacks and notifications that failed.")
 
 
 @api.command("create")
@@ -138,3 +135,15 @@ def retry_deliveries(ids: tuple[str, ...], everything: bool) -> None:
     click.echo(f"Queued {len(queued)} for delivery.")
     if missing := set(ids) - queued:
         raise click.ClickException(f"Not a failed notification: {', '.join(sorted(missing))}")
+
+
+@click.command("rekey", cls=Command)
+def rekey_secrets() -> None:
+    """Re-encrypt stored secrets under the first key of TURNKEEP_SECRET_KEY."""
+    rewritten, unreadable = rekey.rekey()
+    click.echo(f"Re-encrypted {rewritten} secrets.")
+    if unreadable:
+        raise click.ClickException(f"No key in TURNKEEP_SECRET_KEY decrypts {unreadable} more. Add the old key.")
+
+
+COMMANDS = [api, provider, signing, deliveries, rekey_secrets]

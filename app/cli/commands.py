@@ -4,12 +4,14 @@ import sys
 
 import click
 
-from app.cli import admin, dev, services
+from app.cli import admin, dev, services, status
 from models.errors import Refusal, Unavailable
 from models.settings import SettingError
 
 
-@click.group(commands=[dev.dev, *services.COMMANDS, *admin.COMMANDS], context_settings={"max_content_width": 100})
+@click.group(
+    commands=[dev.dev, *services.COMMANDS, status.status, *admin.COMMANDS], context_settings={"max_content_width": 100}
+)
 @click.version_option(package_name="turnkeep")
 def turnkeep() -> None:
     """Runs AI agent turns durably: each one ends exactly once, whatever crashes."""

@@ -15,13 +15,14 @@ import click
 
 from app.cli import local_servers
 from app.cli.local_servers import Postgres, Redis, kept_secret
+from app.cli.services import port_option
 from models import catalog, credentials, keys, schema, signing_keys
 
 APP = "dev"
 
 
 @click.command()
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535), help="The API's port.")
+@port_option(8000)
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
@@ -42,6 +43,7 @@ def dev(port: int, data_dir: Path | None) -> None:
         own = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "TURNKEEP_ECHO": "true"}
         os.environ.update(own, TURNKEEP_SECRET_KEY=kept_secret(directory / "secret-key"))
         os.environ.setdefault("TURNKEEP_DRAIN_SECONDS", "2")
+        os.environ.setdefault("TURNKEEP_LOG_LEVEL", "warning")
         catalog.entries()
         schema.migrate()
         key = _api_key(directory / "api-key")
@@ -53,7 +55,7 @@ def dev(port: int, data_dir: Path | None) -> None:
         url = f"http://127.0.0.1:{port}"
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         local_servers.wait_until_up(
-            services["serve"], lambda: direct.open(f"{url}/docs"), lambda: "The API did not start."
+            services["serve"], lambda: direct.open(f"{url}/readyz"), lambda: "The API did not start."
         )
         click.echo(_welcome(url, key, signing_secret, directory))
         watched = services | {"postgres": postgres.process, "redis": redis.process}
@@ -103,6 +105,7 @@ def _welcome(url: str, key: str, signing_secret: str, directory: Path) -> str:
 turnkeep is running. Ctrl-C stops it.
 
   API          {url}
+  Console      {url}/console#key={key}
   API docs     {url}/docs
   API key      {key}
   Signing key  {signing_secret}

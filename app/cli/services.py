@@ -5,19 +5,30 @@ import resource
 import socket
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import click
+
+from models.settings import SettingError, settings
+
+host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+
+
+def port_option(default: int) -> Callable[[Any], Any]:
+    return click.option("--port", default=default, show_default=True, type=click.IntRange(1, 65535), help="The port.")
 
 
 def _prepare() -> None:
     """Stops now, with one line, for whatever would break the process later."""
     from models import catalog, schema
-    from tasks import egress, logs
+    from tasks import egress, logs, tracing
 
     logs.configure()
     catalog.entries()
     egress.check_settings()
+    tracing.check_settings()
     schema.require_current(or_unreachable=True)
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # every stream is a socket
@@ -33,8 +44,8 @@ def migrate() -> None:
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535), help="The port to listen on.")
+@host_option
+@port_option(8000)
 @click.option("--processes", default=1, show_default=True, type=click.IntRange(1), help="Each can use one core.")
 def serve(host: str, port: int, processes: int) -> None:
     """Serve the HTTP API."""
@@ -52,7 +63,7 @@ def worker() -> None:
     _prepare()
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
-    options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "redirect_stdouts": False}
+    options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}
     service = celery_app.Worker(hostname=name, pool="gevent", quiet=True, **options)
     service.start()
     sys.exit(service.exitcode)
@@ -71,13 +82,36 @@ def beat() -> None:
 def sweep() -> None:
     """Reap and sweep once, then exit."""
     from models import schema
-    from tasks import bus, logs, upkeep
+    from tasks import logs, presence, upkeep
 
     logs.configure()
     schema.require_current()
     attended, erased = upkeep.reap(), upkeep.sweep()
-    bus.flush()
+    presence.leave()
     click.echo(f"Attended to {attended} turns and erased {erased} Sessions.")
 
 
-COMMANDS = [migrate, serve, worker, beat, sweep]
+@click.command()
+@host_option
+@port_option(5555)
+def flower(host: str, port: int) -> None:
+    """Serve Flower. Sign in as `turnkeep`, with TURNKEEP_FLOWER_PASSWORD."""
+    from tasks import logs
+    from tasks.celery_app import celery_app
+
+    password = secret.get_secret_value() if (secret := settings().flower_password) else ""
+    if not password or "," in password:  # Flower would read a comma as the start of another user
+        raise SettingError("TURNKEEP_FLOWER_PASSWORD: must be set, and hold no comma")
+    logs.configure()
+    os.environ["FLOWER_BASIC_AUTH"] = f"turnkeep:{password}"
+    celery_app.conf.imports = ()
+    options = [
+        "--tasks-columns=name,args,state,received,runtime,worker",
+        "--purge-offline-workers=300",
+        "--logging=none",
+    ]
+    click.echo(f"Flower is at http://{host}:{port}", err=True)
+    celery_app.start(["flower", f"--address={host}", f"--port={port}", *options])
+
+
+COMMANDS = [migrate, serve, worker, beat, sweep, flower]

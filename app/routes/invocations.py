@@ -6,6 +6,7 @@ from functools import cache, partial
 from flask import Response, request
 from marshmallow import ValidationError
 from msgspec import structs
+from opentelemetry.trace import SpanKind
 
 from app import body, cursors, frames, rate_limits
 from app.endpoint import Routes
@@ -21,7 +22,7 @@ from models.feed import Position
 from models.lists import Page
 from models.request import TurnRequest, turn_request
 from models.scope import Scope
-from tasks import effects
+from tasks import effects, tracing
 
 routes = Routes("Invocations", "Agent turns, from admission to their result.")
 
@@ -55,7 +56,9 @@ def create_invocation(scope: Scope, document: Json) -> Response | frames.Acknowl
     asked = turn_request(document)
     if body.size() - sum(block.get("bytes", 0) for block in asked.content) * 4 // 3 > body.MIB + 32 * bool(asked.media):
         raise invalid("", "holds more than 1 MiB apart from images and documents")
-    admitted = _admit(scope, asked)
+    with tracing.span("POST /v1/invocations", {}, SpanKind.SERVER, request.environ.get("HTTP_TRACEPARENT")):
+        asked.traceparent = tracing.traceparent()
+        admitted = _admit(scope, asked)
     turn = admitted.turn
     deadline = clocks.total_deadline(turn, admitted.now)
     ack = frames.Acknowledgement(

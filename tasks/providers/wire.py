@@ -30,7 +30,7 @@ def base_url(provider: str) -> str:
 def _sdk(provider: str) -> Any:
     """Each request brings its own key. Retries are ours, since the SDKs cannot resume a stream."""
     options: Json = {"api_key": "unset", "base_url": base_url(provider), "max_retries": 0, "http_client": http_client()}
-    return anthropic.Anthropic(**options) if provider == "anthropic" else openai.OpenAI(**options)
+    return anthropic.Anthropic(**options, open_telemetry=False) if provider == "anthropic" else openai.OpenAI(**options)
 
 
 def through_sdk(provider: str, path: str, headers: dict[str, str], body: Json) -> Callable[[], httpx2.Response]:

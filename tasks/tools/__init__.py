@@ -6,14 +6,17 @@ from models import credentials, tool_calls
 from models.codec import Json
 from models.records import Call, Turn
 from models.tools import Tool
+from tasks import tracing
 from tasks.addresses import EgressRefused
 from tasks.egress import EgressFailed
 from tasks.tools import fetch, mcp
 
+OUT_OF_TIME = "The turn ran out of time during this call."
+
 
 def run(call: Call, tool: Tool, spec: Json, turn: Turn, seconds_left: float) -> Json:
     try:
-        with gevent.Timeout(seconds_left, EgressFailed("The turn ran out of time during this call.")):
+        with tracing.tool_span(call.name, call.id), gevent.Timeout(seconds_left, EgressFailed(OUT_OF_TIME)):
             if call.mode == "builtin":
                 content, is_error = fetch.fetch(call.input.get("url")), False
             else:

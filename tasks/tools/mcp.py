@@ -38,7 +38,9 @@ def _portal() -> BlockingPortal:
     return _for_ever.enter_context(start_blocking_portal())
 
 
-def _in_session(server: Json, headers: dict[str, str], timeout: str, work: Callable[[Client], Awaitable[T]]) -> T:
+def _in_session(
+    server: Json, headers: dict[str, str], timeout: str, work: Callable[[Client], Awaitable[T]], *middleware: Any
+) -> T:
     transport = egress.AsyncTransport(MAX_SESSION_BYTES)
     outcome: list[T] = []
 
@@ -47,7 +49,7 @@ def _in_session(server: Json, headers: dict[str, str], timeout: str, work: Calla
             options: Json = {"headers": egress.HEADERS | headers, "timeout": None, "trust_env": False}
             async with httpx2.AsyncClient(transport=transport, **options) as http:
                 streams = streamable_http_client(server["url"], http_client=http, max_sse_event_size=MAX_SESSION_BYTES)
-                async with Client(streams, cache=None, validate_tool_results=False) as client:
+                async with Client(streams, cache=None, validate_tool_results=False, middleware=middleware) as client:
                     outcome.append(await work(client))
 
     with _starting:
@@ -60,13 +62,24 @@ def _in_session(server: Json, headers: dict[str, str], timeout: str, work: Calla
     return outcome[0]
 
 
-async def _list_tools(client: Client) -> list[Json]:
-    tools, cursor = [], None
-    while True:
-        page = await client.list_tools(cursor=cursor)
-        tools += [tool.model_dump(mode="json") for tool in page.tools]
-        if not (cursor := page.next_cursor):
-            return tools
+def _list_tools(server: Json, headers: dict[str, str]) -> list[Json]:
+    tools: list[Json] = []
+
+    async def take_tools(message: Any, call_next: Any) -> Any:
+        """Before the SDK validates the page, which it would refuse whole for one tool's bad schema."""
+        page = await call_next(message)
+        if message.method != "tools/list":
+            return page
+        tools.extend(tool for tool in page["tools"] if isinstance(tool["name"], str))
+        return page | {"tools": []}
+
+    async def work(client: Client) -> None:
+        cursor = None
+        while cursor := (await client.list_tools(cursor=cursor)).next_cursor:
+            pass
+
+    _in_session(server, headers, "discovery_seconds", work, take_tools)
+    return tools
 
 
 def discover(servers: list[Json], headers: dict[str, dict[str, str]], taken: set[str]) -> tuple[list[Json], list[Json]]:
@@ -74,7 +87,7 @@ def discover(servers: list[Json], headers: dict[str, dict[str, str]], taken: set
 
     def listed(server: Json) -> list[Json] | EgressFailed:
         try:
-            return _in_session(server, headers.get(server["name"], {}), "discovery_seconds", _list_tools)
+            return _list_tools(server, headers.get(server["name"], {}))
         except EgressFailed as error:
             return error
 

@@ -9,7 +9,7 @@ from models.codec import Json, deeper_than, encode
 MAX_TOOLS, MAX_DESCRIPTION = 64, 4096
 MAX_JSON_DEPTH = 2 * schema_subset.MAX_DEPTH  # a position and its `properties` are two levels
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-HINTS = ("read_only_hint", "idempotent_hint", "destructive_hint")
+HINTS = {"read_only_hint": "readOnlyHint", "idempotent_hint": "idempotentHint", "destructive_hint": "destructiveHint"}
 
 
 def project(server: Json, remote: list[Json], taken: set[str]) -> tuple[list[Json], list[Json]]:
@@ -17,7 +17,7 @@ def project(server: Json, remote: list[Json], taken: set[str]) -> tuple[list[Jso
     allowed, counts = server.get("allowed_tools"), Counter(tool["name"] for tool in remote)
     tools, exclusions = [], []
     for tool in sorted(remote, key=lambda tool: tool["name"]):
-        name, schema, hints = f"{server['name']}__{tool['name']}", tool["input_schema"], tool.get("annotations") or {}
+        name, schema = f"{server['name']}__{tool['name']}", tool.get("inputSchema")
         reasons = {
             "not_allowlisted": allowed and tool["name"] not in allowed,
             "invalid_name": not tool["name"] or not NAME.fullmatch(name),
@@ -30,10 +30,17 @@ def project(server: Json, remote: list[Json], taken: set[str]) -> tuple[list[Jso
         if reason := next((reason for reason, applies in reasons.items() if applies), None):
             exclusions.append(origin | {"reason": reason})
             continue
-        shown = {"description": (tool.get("description") or "")[:MAX_DESCRIPTION], "input_schema": schema}
-        tools.append(
-            origin | {"projected_name": name, **shown, "annotations": {hint: hints.get(hint) for hint in HINTS}}
-        )
+        tools.append(origin | {"projected_name": name, "input_schema": schema, **_description(tool)})
     if allowed:
         tools.sort(key=lambda tool: allowed.index(tool["remote_name"]))
     return tools, exclusions
+
+
+def _description(tool: Json) -> Json:
+    """A member of the wrong type counts as absent."""
+    text, hints = tool.get("description"), tool.get("annotations")
+    given = {name: hint for name, hint in hints.items() if isinstance(hint, bool)} if isinstance(hints, dict) else {}
+    return {
+        "description": text[:MAX_DESCRIPTION] if isinstance(text, str) else "",
+        "annotations": {ours: given.get(theirs) for ours, theirs in HINTS.items()},
+    }

@@ -1,0 +1,67 @@
+"""`turnkeep status`: is anything wrong?"""
+
+import socket
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import click
+
+from models import backlog, schema
+from models.errors import Unavailable
+from tasks import bus, presence
+
+LONGEST_QUEUE_SECONDS = 60
+
+
+class Line(NamedTuple):
+    subject: str
+    finding: str
+    is_fine: bool = True
+
+
+def _postgres() -> Iterator[Line]:
+    try:
+        version = schema.version()
+        if schema.is_behind(version):
+            yield Line("schema", f"{version or 'missing'}: run `turnkeep migrate`", False)
+            return
+        work, ended = backlog.backlog(), backlog.ended_today()
+    except Unavailable as error:
+        yield Line("postgres", " ".join(str(error).split()), False)
+        return
+    waited = work.oldest_queued_seconds
+    yield Line("schema", str(version))
+    yield Line("queue", f"{work.queued} queued, the oldest for {waited:.0f} s", waited < LONGEST_QUEUE_SECONDS)
+    yield Line("turns", f"{work.running} running, {work.waiting} waiting, {work.overdue} overdue", not work.overdue)
+    yield Line("last day", ", ".join(f"{count} {status}" for status, count in ended.items()) or "no turn ended")
+    advice = ": see `turnkeep deliveries list`" if work.failed_deliveries else ""
+    yield Line("deliveries", f"{work.pending_deliveries} pending, {work.failed_deliveries} failed{advice}", not advice)
+
+
+def _redis(only_here: str | None) -> Iterator[Line]:
+    try:
+        processes = presence.processes()
+    except bus.REDIS_ERRORS as error:
+        yield Line("redis", str(error), False)
+        return
+    alive = [process for process in processes if process.is_alive]
+    if only_here:
+        is_here = any(process.role == only_here and process.host == socket.gethostname() for process in alive)
+        yield Line(only_here, f"{'running' if is_here else 'not running'} on this host", is_here)
+        return
+    workers, apis = ([process.load for process in alive if process.role == role] for role in ("worker", "api"))
+    yield Line("api", f"{len(apis)} live, with {sum(apis)} open streams")
+    yield Line("workers", f"{len(workers)} live", bool(workers))
+    beat = min((process for process in processes if process.role == "beat"), key=lambda one: one.age, default=None)
+    yield Line("beat", f"last ran {beat.age:.0f} s ago" if beat else "has not run", bool(beat and beat.is_alive))
+
+
+@click.command()
+@click.option("--here", type=click.Choice(["worker", "beat"]), help="Check only that one runs on this host.")
+def status(here: str | None) -> None:
+    """Show the installation's health. Exits with 1 if something is wrong."""
+    lines = [*(() if here else _postgres()), *_redis(here)]
+    for line in lines:
+        click.echo(f"{'ok' if line.is_fine else 'FAIL':4}  {line.subject:10}  {line.finding}")
+    if not all(line.is_fine for line in lines):
+        raise SystemExit(1)
