@@ -9,9 +9,12 @@ from hypothesis import HealthCheck, settings
 
 from models import keys, signing_keys
 from tests.support.api import Api, Script, unique
+from tests.support.peers import https_server
 from tests.support.stack import Stack, clean_environment, provider_settings, scratch_directory, scripted_provider
 
-settings.register_profile("quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("quick")
 
 
@@ -19,6 +22,13 @@ settings.load_profile("quick")
 def authority():
     """The certificate authority that the installations trust for outbound calls."""
     return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def endpoint(authority):
+    """Makes an HTTPS endpoint that the installations may call."""
+    with https_server(authority.issue_cert("localhost")) as make:
+        yield make
 
 
 @pytest.fixture(scope="session")

@@ -88,7 +88,7 @@ class Api:
             assert reply.ok or reply.json()["request_id"] == reply.headers["X-Request-Id"]
         return reply
 
-    def expect(self, status, method, path, body=None, **options):
+    def expect(self, status, method, path, body=None, /, **options):
         reply = self.send(method, path, body, **options)
         assert reply.status_code == status, reply.text
         return reply.json() if reply.content else None

@@ -1,0 +1,133 @@
+"""Every route against every kind of key."""
+
+import pytest
+import requests
+
+from models import keys
+from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
+
+TURN, SESSION = "/v1/invocations/{invocation_id}", "/v1/sessions/{session_id}"
+KINDS = ("runtime", "viewer", "its tenant", "other tenant", "its session", "other session", "other app", "none")
+
+
+def read(status=200):
+    return status, status, status, 404, status, 404, 404, 401
+
+
+def write(status):
+    return status, 403, status, 404, status, 404, 404, 401
+
+
+ANY_KEY = (200,) * 7 + (401,)
+ROUTES = {
+    "GET /v1/identity": ANY_KEY,
+    "GET /v1/models": ANY_KEY,
+    "GET /v1/models/{provider}/{model_id}": ANY_KEY,
+    "GET /v1/usage/daily": ANY_KEY,
+    "GET /v1/agents": ANY_KEY,
+    "GET /v1/sessions": ANY_KEY,
+    "GET /v1/invocations": ANY_KEY,
+    "GET /v1/agents/{agent_id}": read(),
+    f"GET {TURN}": read(),
+    f"GET {TURN}/result": read(),
+    f"GET {TURN}/stream": read(),
+    f"GET {TURN}/pending-inputs": read(),
+    f"GET {SESSION}": read(),
+    f"GET {SESSION}/messages": read(),
+    f"GET {SESSION}/transcript": read(),
+    f"GET {SESSION}/transcript/stream": read(),
+    "POST /v1/invocations": write(202),
+    f"POST {TURN}/cancel": write(200),
+    f"POST {TURN}/interrupt": write(200),
+    f"POST {TURN}/nudge": write(202),
+    f"POST {TURN}/tool-results": write(202),
+    f"POST {TURN}/pending-inputs/{{pending_input_id}}/cancel": write(200),
+    f"PATCH {SESSION}": write(200),
+    f"DELETE {SESSION}": write(204),
+    "POST /v1/sessions": (201, 403, 201, 201, 403, 403, 201, 401),
+    "POST /v1/mcp/list-tools": (502, 403, 502, 502, 502, 502, 502, 401),
+}
+
+
+def test_the_table_names_every_route(stack):
+    paths = requests.get(f"{stack.url()}/openapi.json").json()["paths"]
+    assert {f"{method.upper()} {path}" for path in paths for method in paths[path] if method != "parameters"} == set(
+        ROUTES
+    )
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
+    turn = api.admit(Script(calling("lookup"), {"say": "x", "gate": True}), spec={"tools": [LOOKUP]}, tenant_key="acme")
+    [call], nudge = turn.pending_calls(), turn.nudge("more")
+    neighbour = api.expect(201, "POST", "/v1/sessions", {"tenant_key": "acme"})
+    callers = [
+        api,
+        new_api(api.app, profile="Viewer"),
+        new_api(api.app, tenant_key="acme"),
+        new_api(api.app, tenant_key="other"),
+        new_api(api.app, session_id=turn.session_id),
+        new_api(api.app, session_id=neighbour["id"]),
+        new_api(),
+        Api(api.url, "tk_wrong"),
+    ]
+    body = {
+        "POST /v1/invocations": turn_body(session_id=turn.session_id, if_active="supersede"),
+        f"POST {TURN}/nudge": {"content": "more"},
+        f"POST {TURN}/tool-results": {"results": [{"tool_call_id": call, "content": 1}]},
+        f"PATCH {SESSION}": {"metadata": {"a": "b"}},
+        "POST /v1/sessions": {},
+        "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
+    }.get(route)
+    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m").split()
+    # The refused go first, and an erasure can succeed only once.
+    cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
+    for status, kind, caller in cases[: 6 if method == "DELETE" else None]:
+        with caller.send(method, path, body, stream=True) as reply:
+            assert reply.status_code == status, kind
+
+
+def test_lists_show_each_key_only_its_own(api, new_api):
+    turns = [api.run(agent_key=unique(), **tenant) for tenant in ({}, {"tenant_key": "a"}, {"tenant_key": "a"})]
+    for caller, seen in (
+        (api, turns),
+        (new_api(api.app, tenant_key="a"), turns[1:]),
+        (new_api(api.app, session_id=turns[1].session_id), turns[1:2]),
+        (new_api(), []),
+    ):
+        for name in ("invocation", "session", "agent"):
+            assert [item["id"] for item in caller.pages(f"/v1/{name}s")] == [
+                turn.ack[f"{name}_id"] for turn in seen[::-1]
+            ]
+        assert sum(bucket["invocations"] for bucket in caller.get("/v1/usage/daily")["items"]) == len(seen)
+
+
+def test_a_tenant_key_fills_in_its_tenant_and_may_name_no_other(api, new_api):
+    tenant = new_api(api.app, tenant_key="a")
+    assert api.get(tenant.run().session_path)["tenant_key"] == "a"
+    tenant.refused(403, tenant_key="b")
+    tenant.expect(403, "GET", "/v1/sessions", tenant_key="b")
+    tenant.expect(403, "GET", "/v1/invocations", default_tenant="true")
+
+
+def test_a_session_key_cannot_start_or_replay_into_another_session(api, new_api):
+    other = turn_body()
+    api.admit_body(other)
+    bound = new_api(api.app, session_id=api.run(session_key="mine").session_id)
+    bound.expect(403, "POST", "/v1/invocations", other)
+    bound.refused(403, session_key="another")
+    bound.admit(session_key="mine")
+
+
+def test_identity_describes_the_key(api, new_api):
+    described = new_api(api.app, profile="Viewer", tenant_key="a").get("/v1/identity")["authentication"]
+    assert (described["effective_profile"], described["tenant_key"]) == ("Viewer", "a")
+    assert "get_session" in described["operations"] and "create_invocation" not in described["operations"]
+
+
+def test_revoking_a_key_ends_its_open_streams(api):
+    turn = api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]})
+    frames = turn.frames()
+    keys.revoke(api.key)
+    assert list(frames)[-1].data["reason"] == "rotate"
+    api.expect(401, "GET", turn.path)

@@ -1,0 +1,94 @@
+import signal
+import socket
+from contextlib import ExitStack
+
+import redis
+import requests
+
+from tests.failures.test_workers import streaming
+from tests.support.api import LOOKUP, Script, calling, turn_body, until
+from tests.support.stack import eventually
+
+
+def test_without_redis_turns_are_admitted_and_streams_end_and_work_runs_when_it_returns(api, fragile):
+    running, script, stream, _ = streaming(api)
+    fragile.crash_redis()
+    try:
+        reply = api.send("POST", "/v1/invocations", body := turn_body())
+        assert (reply.status_code, reply.elapsed.total_seconds() < 2) == (202, True)
+        script.open_gate()
+        assert [frame.type for frame in stream] == ["stream.resync", "invocation.result", "stream.end"]
+        assert requests.get(f"{api.url}/readyz").json() == {"status": "ok", "redis": "unreachable"}
+    finally:
+        fragile.redis.start()
+    assert api.admit_body(body).finish().output_text == "ok"
+    assert running.finish().invocation["attempt"] == 1
+
+
+def test_a_lost_wake_up_is_resent_and_a_repeated_one_runs_nothing(api, fragile):
+    server = redis.Redis.from_url(fragile.redis.url)
+    fragile.signal("worker", signal.SIGSTOP)
+    server.client_kill_filter(_type="normal")
+    turn = api.admit(script := Script())
+    message = eventually(lambda: server.lindex("turns", 0))
+    server.flushall()
+    fragile.signal("worker", signal.SIGCONT)
+    turn.finish()
+    server.lpush("turns", message, message)
+    api.run()
+    assert len(script.requests) == 1
+
+
+def test_a_short_postgres_outage_repeats_no_model_call(api, fragile):
+    turn, script, stream, _ = streaming(api)
+    fragile.crash_postgres()
+    try:
+        script.open_gate()
+        assert api.expect(503, "GET", turn.path)["code"] == "unavailable"
+        assert [requests.get(f"{api.url}/{path}").status_code for path in ("healthz", "readyz")] == [200, 503]
+    finally:
+        fragile.start_postgres()
+    assert until(stream, "invocation.result")[-1].data["result"]["output_text"] == "one two"
+    assert len(script.requests) == 1
+
+
+def test_idle_connections_closed_by_postgres_fail_no_request(api, fragile):
+    for _ in range(3):
+        fragile.sql(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE application_name = 'turnkeep' AND state = 'idle'"
+        )
+        assert api.run().output_text == "ok"
+
+
+def test_a_listener_that_reconnects_can_still_cancel(api):
+    turn, script, stream, _ = streaming(api)
+    stream.close()
+    again = turn.frames()
+    turn.post("cancel")
+    assert list(again)[-2].data["result"]["invocation"]["status"] == "cancelled"
+    eventually(lambda: "hung_up_at" in script.requests[0])
+
+
+def test_slow_and_silent_clients_keep_nobody_out(api, fragile):
+    head = f"POST /v1/invocations HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.key}\r\n"
+    unfinished = "", head, f"{head}Content-Type: application/json\r\nContent-Length: 9000000\r\n\r\n{{"
+    with ExitStack() as held:
+        for opening in unfinished * 100:
+            held.enter_context(socket.create_connection(("127.0.0.1", fragile.ports["serve"]))).sendall(
+                opening.encode()
+            )
+        assert api.run().output_text == "ok"
+
+
+def test_sigterm_and_age_end_streams_with_rotate(api, fragile):
+    turn = api.admit(Script(calling("lookup"), {"say": "done"}), spec={"tools": [LOOKUP]})
+    turn.wait_for("waiting")
+    stream = turn.frames()
+    fragile.processes["serve"].terminate()
+    end = list(stream)[-1].data
+    assert (end["reason"], fragile.processes.pop("serve").wait(10)) == ("rotate", 0)
+    fragile.start("serve", TURNKEEP_STREAM_ROTATE_SECONDS="0.5", TURNKEEP_STREAM_KEEPALIVE_SECONDS="0.1")
+    aged = api.send("GET", f"{turn.path}/stream", cursor=end["resume_cursor"]).text
+    fragile.kill("serve")
+    assert ": keep-alive" in aged and '"reason":"rotate"' in aged and "invocation.update" not in aged

@@ -1,0 +1,162 @@
+"""Random histories of one Session on real Postgres, with this test as its API, worker and reaper."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from itertools import count
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from msgspec import structs
+
+from models import (
+    admission,
+    catalog,
+    decide,
+    feed,
+    keys,
+    leases,
+    lifecycle,
+    lists,
+    nudges,
+    store,
+    tool_calls,
+    tool_results,
+)
+from models.codec import decode, encode
+from models.errors import Refusal
+from models.ids import new_id
+from models.records import Failure
+from models.request import turn_request
+from models.scope import Scope
+from models.tools import toolbox
+from models.usage import Usage
+from tasks.context import Context
+from tasks.providers import anthropic, chat_completions, google, responses
+from tasks.providers.prompt import Prompt
+from tests.provider import anthropic as anthropic_server
+from tests.provider import chat_completions as chat_server
+from tests.provider import gemini as gemini_server
+from tests.provider import responses as responses_server
+from tests.support.api import LOOKUP, turn_body, unique
+
+SPEC = {"tools": [LOOKUP], "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600}}
+DIALECTS = [
+    (anthropic, anthropic_server),
+    (responses, responses_server),
+    (google, gemini_server),
+    (chat_completions, chat_server),
+]
+
+
+def when(*statuses):
+    return precondition(lambda self: self.turn and self.turn.status in statuses)
+
+
+class OneSession(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.scope = Scope("key", keys.app_id(unique(), create=True), "Runtime")
+        self.turn, self.endings, self.context, self.numbers = None, {}, Context(), count()
+
+    def apply(self, transition, later=timedelta()):
+        def load():
+            state = store.load_turn(self.scope, self.turn.id)
+            return structs.replace(state, now=state.now + later)
+
+        with suppress(Refusal):
+            self.turn = store.transact(load, transition)[0].turn
+
+    @rule(if_active=st.sampled_from(["reject", "supersede", "interrupt"]))
+    def admit(self, if_active):
+        request = turn_request(turn_body(spec=SPEC, session_key="s", if_active=if_active))
+        with suppress(Refusal):
+            self.turn = admission.admit(self.scope, request, lambda _: None).turn
+
+    @when("queued")
+    @rule()
+    def claim(self):
+        self.apply(partial(leases.claim, token=unique(), spec=SPEC))
+
+    @when("running")
+    @rule(
+        names=st.lists(st.sampled_from(["lookup", "lookup", "invented"]), max_size=3),
+        stop=st.sampled_from(["done", "done", "length"]),
+    )
+    def reply(self, names, stop):
+        self.history_is_accepted()
+        calls = [{"type": "tool_use", "id": new_id("tcal"), "name": name, "input": {}} for name in names]
+        reply = decide.Reply([{"type": "text", "text": "words"}, *calls], stop, Usage(1, 1), "model")
+        self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, [])))
+
+    @when("running")
+    @rule(refused_input=st.booleans())
+    def provider_fails(self, refused_input):
+        self.history_is_accepted()
+        self.apply(partial(lifecycle.fail, error=Failure("provider_error", "no"), refused_input=refused_input))
+
+    @when("waiting")
+    @rule(how_many=st.integers(1, 3))
+    def result(self, how_many):
+        results = [{"tool_call_id": call.id, "content": "r"} for call in tool_calls.for_host(self.turn)[-how_many:]]
+        self.apply(partial(tool_results.submit, submitted=results, transcript=list))
+
+    @when("queued", "running", "waiting")
+    @rule()
+    def nudge(self):
+        self.apply(partial(nudges.stage, content=f"nudge {next(self.numbers)}.", key=None, earlier=None))
+
+    @precondition(lambda self: self.turn)
+    @rule(how=st.sampled_from(["cancel", "interrupt", "deadline"]))
+    def stop(self, how):
+        if how == "deadline":
+            self.apply(partial(leases.attend, spec=SPEC), timedelta(hours=2))
+        else:
+            self.apply(lifecycle.cancel if how == "cancel" else partial(lifecycle.interrupt, spec=SPEC))
+
+    @when("running")
+    @rule()
+    def worker_dies(self):
+        self.apply(partial(leases.attend, spec=SPEC), timedelta(seconds=31))
+
+    def history_is_accepted(self):
+        state = store.load_turn(self.scope, self.turn.id)
+        fresh = Context()
+        for context in (self.context, fresh):
+            context.catch_up(state.session, self.turn, [])
+        assert [entry.blocks for entry in self.context.entries] == [entry.blocks for entry in fresh.entries]
+        for adapter, server in DIALECTS:
+            body = encode(adapter._request(Prompt(adapter.__name__, "m", catalog.Model(), "key", SPEC, fresh.entries)))
+            assert server.fault(decode(body)) is None
+        unseen = [nudge for nudge in lists.pending_inputs(state, {}, None, 999) if nudge.status != "drained"]
+        assert not any(nudge.content.encode() in body for nudge in unseen)
+
+    @precondition(lambda self: self.turn)
+    @invariant()
+    def the_session_is_coherent(self):
+        state = store.load_session(self.scope, self.turn.session_id)
+        turns, cut = lists.turns(self.scope, {}, None, 999), feed.position(state.session)
+        assert sum(turn.ended_at is None for turn in turns) == bool(state.turn)
+        for turn in turns:
+            assert turn.id not in self.endings or self.endings[turn.id] == turn
+            self.endings |= {turn.id: turn} if turn.ended_at else {}
+        messages, _, reached = feed.page(state, feed.Position(0, 0), cut, 999)
+        changes = feed.page(state, reached, cut, 999)[1]
+        assert [message.sequence for message in messages] == list(range(1, cut.sequence + 1))
+        assert [change.revision for change in changes] == list(range(1, cut.revision + 1))
+        blocks = [block for message in messages for block in message.content]
+        still_open = [call.id for call in state.turn.progress.calls] if state.turn else []
+        closed = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        assert sorted(closed + still_open) == sorted(block["id"] for block in blocks if block["type"] == "tool_use")
+        for nudge in lists.pending_inputs(state, {}, None, 999):
+            assert nudge.status != "pending" or nudge.invocation_id not in self.endings
+            assert sum(block.get("text") == nudge.content for block in blocks) == (nudge.status == "drained")
+
+    def teardown(self):
+        if self.turn:
+            self.apply(lifecycle.cancel)
+
+
+TestOneSession = OneSession.TestCase
+TestOneSession.settings = settings(max_examples=30, stateful_step_count=30)
