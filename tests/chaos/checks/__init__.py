@@ -1,0 +1,44 @@
+"""The checker. Each check reads records, waits for nothing, and yields a sentence for each thing that is wrong."""
+
+from typing import NamedTuple
+
+from tests.chaos.checks import endings, outside, transcripts
+
+OF_TURNS = [
+    endings.one_turn_per_key,
+    endings.ended_once,
+    endings.ending_has_cause,
+    transcripts.messages_whole,
+    transcripts.tool_results_kept,
+    transcripts.nudges_kept,
+    outside.model_saw_transcript,
+    outside.checkpoints_not_repeated,
+    outside.notifications_delivered,
+    outside.turn_stream_whole,
+]
+OF_SESSIONS = [transcripts.numbered_without_gaps, outside.session_streams_whole, endings.accepts_new_turn]
+
+
+class Violation(NamedTuple):
+    check: str
+    subject: str
+    problem: str
+
+
+def violations(run):
+    found = [Violation("services_recover", name, "exited or stayed idle") for name in run.unrecovered]
+    found += [Violation("no_tracebacks", "log", traceback) for traceback in run.tracebacks]
+    for session in run.sessions:
+        found += _apply(OF_SESSIONS, session, session.key)
+        for turn in session.turns:
+            if turn.surprise:
+                found.append(Violation("replies_expected", turn.plan.key, turn.surprise))
+            if turn.invocations:
+                found += _apply(OF_TURNS, turn, turn.plan.key)
+            elif turn.acks:
+                found.append(Violation("ended_once", turn.plan.key, "was acknowledged, but does not exist"))
+    return found
+
+
+def _apply(checks, record, subject):
+    return [Violation(check.__name__, subject, problem) for check in checks for problem in check(record)]

@@ -1,0 +1,82 @@
+"""Takes one turn from admission to its end, as its plan says, and records all that it is told."""
+
+import asyncio
+
+from tests.chaos.host import Surprise
+from tests.chaos.records import Stream
+
+# Far beyond any recovery, so that only a turn that is stuck runs out of it.
+PATIENCE_SECONDS = 180
+STUCK = f"the turn or its stream had not ended after {PATIENCE_SECONDS} seconds"
+
+
+class Client:
+    def __init__(self, host, turn, request):
+        self.host, self.turn, self.plan, self.request = host, turn, turn.plan, request
+        self._answered = set()
+
+    async def run(self):
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self._converse()
+        except* TimeoutError:
+            self.turn.surprise = STUCK
+        except* Surprise as surprises:
+            self.turn.surprise = str(surprises.exceptions[0])
+
+    async def _converse(self):
+        turn, hang_ups, is_replayed = self.turn, self.plan.hangs_up_at_frames, self.plan.kind == "replay"
+        async with asyncio.TaskGroup() as racing:
+            for _ in range(3 if is_replayed else 1):
+                racing.create_task(self._admit())
+        async with asyncio.TaskGroup() as listening:
+            path = f"/v1/invocations/{turn.id}/stream"
+            listening.create_task(self.host.follow(path, turn.stream, self._on_turn_frame, hang_ups))
+            if self.plan.follows_session:
+                path, turn.session_stream = f"/v1/sessions/{turn.acks[0]['session_id']}/transcript/stream", Stream()
+                listening.create_task(self.host.follow(path, turn.session_stream, self._on_session_frame, hang_ups))
+        if is_replayed:
+            await self._admit()
+
+    async def _admit(self):
+        ack = await self.host.call("POST", "/v1/invocations", self.request)
+        self.turn.acks.append(ack)
+        self.turn.statuses.append(ack["status"])
+
+    async def _on_session_frame(self, frame, _):
+        if frame["type"] == "transcript.update":
+            self.turn.session_stream.messages += frame["messages"]
+            self.turn.session_stream.changes += frame["invocation_changes"]
+
+    async def _on_turn_frame(self, frame, number):
+        if number == self.plan.acts_at_frame:
+            await self._act()
+        if frame["type"] == "invocation.update":
+            self.turn.stream.messages += frame["new_messages"]
+            for call in frame["invocation"].get("pending_tool_calls", []):
+                await self._answer(call["id"])
+        elif frame["type"] == "invocation.result":
+            self.turn.stream.result = frame["result"]
+            self.turn.statuses.append(frame["result"]["invocation"]["status"])
+
+    async def _act(self):
+        if self.plan.kind == "cancel":
+            self.turn.statuses.append((await self._post("cancel"))["status"])
+        elif self.plan.kind == "nudge":
+            for text in (f"first nudge of {self.plan.key}.", f"second nudge of {self.plan.key}."):
+                nudge = {"content": text, "idempotency_key": text}
+                if receipt := await self._post("nudge", nudge, may_refuse="invocation_not_active"):
+                    self.turn.accepted_nudges[receipt["pending_input_id"]] = text
+
+    async def _answer(self, call_id):
+        if call_id in self._answered:
+            return
+        self._answered.add(call_id)
+        result = {"tool_call_id": call_id, "content": f"the host's answer to {call_id}"}
+        too_late = "invocation_not_waiting" if self.plan.kind == "cancel" else None
+        for _ in range(2 if self.plan.kind == "replay" else 1):
+            if await self._post("tool-results", {"results": [result]}, may_refuse=too_late):
+                self.turn.accepted_results[call_id] = result["content"]
+
+    async def _post(self, action, body=None, **options):
+        return await self.host.call("POST", f"/v1/invocations/{self.turn.id}/{action}", body, **options)

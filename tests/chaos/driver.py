@@ -1,0 +1,94 @@
+"""One run: conversations under faults, then a new turn in every Session, then the reading back."""
+
+import asyncio
+import time
+from itertools import count
+
+import aiohttp
+
+from tests.chaos import audit, plans
+from tests.chaos.client import PATIENCE_SECONDS, STUCK, Client
+from tests.chaos.faults import Faults
+from tests.chaos.host import Host
+from tests.chaos.installation import APIS, SERVICES, WORKERS
+from tests.chaos.records import Run, Session, Turn
+
+CLIENTS = 32
+
+
+async def drive(installation, receiver, seed, pace):
+    headers = {"Authorization": f"Bearer {installation.key}"}
+    options = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout()}
+    async with receiver.listening(), aiohttp.ClientSession(headers=headers, **options) as http:
+        host = Host(http, {name: installation.stack.url(name) for name in APIS})
+        return await Driver(installation, receiver, host, seed, pace).run()
+
+
+async def _in_parallel(work, items):
+    """Each client takes the next item, until they run out or `work` returns False."""
+
+    async def client():
+        for item in items:
+            if await work(item) is False:
+                return
+
+    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+
+
+class Driver:
+    def __init__(self, installation, receiver, host, seed, pace):
+        self.installation, self.receiver, self.host, self.seed, self.pace = installation, receiver, host, seed, pace
+        self.record = Run()
+
+    async def run(self):
+        record, faults = self.record, Faults(self.installation, self.host)
+        assert not await self._idle_services("before"), "the installation did not start"
+        self.pace.begin()
+        await asyncio.gather(faults.inflict(self.seed, self.pace), _in_parallel(self._converse, count()))
+        await _in_parallel(self._carry_on, iter(record.sessions))
+        idle = await self._idle_services("after")
+        await self._let_deliveries_finish()
+        self.installation.note_exits(*SERVICES)
+        record.unrecovered = sorted(idle | self.installation.exited)
+        record.faults, record.unknown_outcomes = faults.done, self.host.unknown_outcomes
+        await audit.read_back(record, self.installation, self.receiver, self.host)
+        return record
+
+    async def _converse(self, number):
+        session = Session(f"s{number}")
+        for plan in plans.conversation(self.seed, session.key):
+            if not self.pace.take_turn():
+                return False
+            if (await self._take_turn(session, plan)).surprise:
+                break
+
+    async def _carry_on(self, session):
+        turn = await self._take_turn(session, plans.undisturbed(f"{session.key}-{len(session.turns)}"))
+        return turn.surprise != STUCK
+
+    async def _take_turn(self, session, plan):
+        if not session.turns:
+            self.record.sessions.append(session)
+        session.turns.append(turn := Turn(plan))
+        await Client(self.host, turn, plan.request(session.key, self.receiver.url)).run()
+        self.pace.is_abandoned |= turn.surprise == STUCK
+        return turn
+
+    async def _idle_services(self, label):
+        """One API process or worker can cover for the other, so runs turns until each has been seen to work."""
+        self.host.answered.clear()
+        idle, give_up_at = {*APIS, *WORKERS}, time.monotonic() + PATIENCE_SECONDS
+        for number in count():
+            session = Session(f"{label}{number}")
+            await self._carry_on(session)
+            idle -= {call["key"] for call in await audit.model_calls(self.installation, self.host, session.turns[0])}
+            idle -= self.host.answered
+            if not idle or time.monotonic() > give_up_at:
+                return idle
+            await asyncio.sleep(0.2)
+
+    async def _let_deliveries_finish(self):
+        """One that never does is then reported as lost."""
+        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        while await asyncio.to_thread(self.installation.owes_deliveries) and time.monotonic() < give_up_at:
+            await asyncio.sleep(0.5)

@@ -1,0 +1,68 @@
+"""What each turn is to do. The seed decides all of it, the provider's failures included."""
+
+import json
+import random
+
+from msgspec import Struct
+
+from tests.support.api import LOOKUP, calling, turn_body
+
+KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2}
+TOOL_ROUNDS = {
+    "tools": [["lookup"], ["lookup", "lookup"], ["lookup", "ask"]],
+    "callback": [["ask"], ["ask", "ask"]],
+}
+# One entry for each try that fails. The last outlasts the retries.
+FAILURES = [[500], [429], ["cut"], ["stall"], ["overloaded"], [529, "cut"], [500, "cut", 503, 500]]
+FAILING_SHARE = 0.1
+
+
+class Plan(Struct):
+    key: str  # the idempotency key, and the tag in the provider's log
+    kind: str
+    steps: list[dict]
+    acts_at_frame: int = 0  # when to nudge or cancel
+    hangs_up_at_frames: list[int] = []
+    follows_session: bool = False
+
+    @property
+    def input(self):
+        return "@@" + json.dumps({"tag": self.key, "steps": self.steps})
+
+    def step(self, index):
+        """The last repeats, as when a nudge makes the turn go on."""
+        return self.steps[min(index, len(self.steps) - 1)]
+
+    def request(self, session_key, receiver_url):
+        ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver_url}/callback/{self.key}"}}
+        notify = {"url": f"{receiver_url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
+        return turn_body(
+            self.input,
+            spec={"tools": [LOOKUP, ask], "limits": {"max_iterations": 20}},
+            idempotency_key=self.key,
+            session_key=session_key,
+            metadata={"key": self.key},
+            notify=notify,
+        )
+
+
+def conversation(seed, session_key):
+    chance = random.Random(f"{seed}/{session_key}")
+    return [_plan(chance, f"{session_key}-{number}") for number in range(chance.randint(1, 8))]
+
+
+def undisturbed(key):
+    return Plan(key, "plain", [{"say": "step 0: ", "deltas": 1}])
+
+
+def _plan(chance, key):
+    [kind] = chance.choices(list(KINDS), list(KINDS.values()))
+    rounds = TOOL_ROUNDS.get(kind) or TOOL_ROUNDS["tools"]
+    count = chance.randint(1, 3) if kind in TOOL_ROUNDS else 0 if kind == "plain" else chance.randint(0, 1)
+    steps = [calling(*chance.choice(rounds)) for _ in range(count)] + [{}]
+    for index, step in enumerate(steps):
+        step |= {"say": f"step {index}: ", "deltas": chance.randint(2, 6), "gap_ms": chance.choice([0, 20, 100])}
+        if chance.random() < FAILING_SHARE:
+            step["fail"] = chance.choice(FAILURES)
+    hang_ups = chance.sample(range(1, 25), chance.randint(0, 3))
+    return Plan(key, kind, steps, chance.randint(1, 6), hang_ups, follows_session=chance.random() < 0.4)

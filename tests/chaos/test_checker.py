@@ -1,0 +1,153 @@
+"""Each check fails on records doctored to break its rule, and none fails on what the guarantees allow."""
+
+import pytest
+
+from tests.chaos import checks
+from tests.chaos.sample import answers, changes, model_call, says, sound_run
+
+
+@pytest.fixture(scope="session")
+def stack():
+    """These tests need no installation."""
+
+
+def fails(turn, code):
+    turn.invocations[0].update(status="failed", stop_reason=None, error={"code": code})
+
+
+def lose_lease(turn, at_message, times=1):
+    turn.changes[-1:-1] = changes(("queued", at_message), ("running", at_message)) * times
+
+
+DOCTORED = {
+    "one_turn_per_key": {
+        "a replay made a turn": lambda turn: turn.acks[1].update(invocation_id="invk_2"),
+        "a turn that nobody was told of": lambda turn: turn.invocations.append({"id": "invk_2"}),
+        "new twice": lambda turn: turn.acks[1].update(deduplicated=False),
+    },
+    "ended_once": {
+        "gone": lambda turn: turn.invocations.clear(),
+        "never ended": lambda turn: turn.changes.pop(),
+        "ended twice": lambda turn: turn.changes.append(turn.changes[-1]),
+        "ran on": lambda turn: turn.changes.append(turn.changes[1]),
+        "told otherwise": lambda turn: turn.statuses.append("cancelled"),
+    },
+    "ending_has_cause": {
+        "cancelled by nobody": lambda turn: turn.invocations[0].update(status="cancelled", stop_reason=None),
+        "four lost workers": lambda turn: (fails(turn, "internal"), lose_lease(turn, 6, times=3)),
+        "lost workers, then progress": lambda turn: (fails(turn, "internal"), lose_lease(turn, 5, times=4)),
+        "three tries": lambda turn: (fails(turn, "provider_error"), turn.logged.update({"model call failed": 3})),
+    },
+    "messages_whole": {
+        "input lost": lambda turn: turn.messages.pop(0),
+        "input twice": lambda turn: turn.messages.insert(0, turn.messages[0]),
+        "reply lost": lambda turn: turn.messages.pop(),
+        "reply twice": lambda turn: turn.messages.insert(1, turn.messages[1]),
+        "answer twice": lambda turn: turn.messages.append(turn.messages[-1]),
+        "reply cut short": lambda turn: turn.messages[-1].update(content=[says("step 1: ")]),
+        "tool call lost": lambda turn: turn.messages[1]["content"].pop(),
+    },
+    "tool_results_kept": {
+        "lost": lambda turn: turn.messages.pop(2),
+        "twice": lambda turn: turn.messages.insert(2, turn.messages[2]),
+        "altered": lambda turn: turn.messages[2].update(content=[answers("tcal_lookup", "other")]),
+        "refused but stored": lambda turn: turn.accepted_results.clear(),
+        "callback never made": lambda turn: turn.callbacks.clear(),
+        "callback abandoned": lambda turn: turn.messages[3]["content"][0].update(
+            content={"code": "tool_call_abandoned"}
+        ),
+        "callback renamed": lambda turn: turn.callbacks.append(
+            {"nvoken": {"tool_call_id": "tcal_ask", "delivery_id": "cbdy_2"}}
+        ),
+    },
+    "nudges_kept": {
+        "not listed": lambda turn: turn.nudges.clear(),
+        "lost": lambda turn: turn.messages.pop(4),
+        "twice": lambda turn: turn.messages.insert(4, turn.messages[4]),
+        "passed over": lambda turn: (turn.messages.pop(4), turn.nudges[0].update(status="expired")),
+    },
+    "model_saw_transcript": {
+        "history refused": lambda turn: turn.model_calls[1].update(refused="unpaired tool call"),
+        "nudge withheld": lambda turn: turn.model_calls[1].update(body="shipped"),
+    },
+    "checkpoints_not_repeated": {
+        "repeated": lambda turn: turn.model_calls.append(model_call(0, at=12)),
+        "repeated on recovery": lambda turn: (lose_lease(turn, 2), turn.model_calls.append(model_call(0, at=12))),
+    },
+    "notifications_delivered": {
+        "waiting lost": lambda turn: turn.notifications.pop(0),
+        "settled lost": lambda turn: turn.notifications.pop(),
+        "out of order": lambda turn: turn.notifications.reverse(),
+        "wrong status": lambda turn: turn.notifications[1]["invocation"].update(status="failed"),
+        "stored twice": lambda turn: turn.notifications.append(
+            turn.notifications[1] | {"nvoken": turn.notifications[1]["nvoken"] | {"delivery_id": "invn_3"}}
+        ),
+    },
+    "turn_stream_whole": {
+        "skipped": lambda turn: turn.stream.messages.pop(1),
+        "repeated": lambda turn: turn.stream.messages.append(turn.stream.messages[-1]),
+        "out of order": lambda turn: turn.stream.messages.reverse(),
+        "short result": lambda turn: turn.stream.result["messages"].pop(),
+        "no result": lambda turn: setattr(turn.stream, "result", None),
+    },
+    "session_streams_whole": {
+        "message skipped": lambda turn: turn.session_stream.messages.pop(),
+        "change repeated": lambda turn: turn.session_stream.changes.append(turn.changes[-1]),
+    },
+    "numbered_without_gaps": {
+        "messages": lambda turn: turn.messages.pop(1),
+        "changes": lambda turn: turn.changes.pop(1),
+    },
+    "accepts_new_turn": {
+        "refused": lambda turn: (turn.acks.clear(), turn.invocations.clear()),
+        "failed": lambda turn: fails(turn, "provider_error"),
+    },
+    "replies_expected": {"a 500": lambda turn: setattr(turn, "surprise", "answered 500")},
+}
+ALLOWED = {
+    "ending_has_cause": {
+        "five lost workers": lambda turn: (fails(turn, "internal"), lose_lease(turn, 6, times=4)),
+        "four tries": lambda turn: (fails(turn, "provider_error"), turn.logged.update({"model call failed": 4})),
+    },
+    "checkpoints_not_repeated": {
+        "retried before the checkpoint": lambda turn: turn.model_calls.append(model_call(0, at=9)),
+        "sent by a thawed worker": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, at=22))),
+    },
+    "notifications_delivered": {"sent again": lambda turn: turn.notifications.append(turn.notifications[0])},
+    "tool_results_kept": {"called back again": lambda turn: turn.callbacks.append(turn.callbacks[0])},
+}
+
+
+def cases(table):
+    rows = [pytest.param(check, table[check][name], id=f"{check}: {name}") for check in table for name in table[check]]
+    return pytest.mark.parametrize(("check", "doctor"), rows)
+
+
+def failing_checks(doctor):
+    run = sound_run()
+    doctor(run.turns[0])
+    return {violation.check for violation in checks.violations(run)}
+
+
+def test_sound_records_pass():
+    assert checks.violations(sound_run()) == []
+
+
+@cases(DOCTORED)
+def test_doctored_records_fail(check, doctor):
+    assert check in failing_checks(doctor)
+
+
+@cases(ALLOWED)
+def test_what_the_guarantees_allow_passes(check, doctor):
+    assert check not in failing_checks(doctor)
+
+
+def test_a_broken_service_fails():
+    run = sound_run()
+    run.unrecovered, run.tracebacks = ["worker1"], ["serve1: request failed: KeyError"]
+    assert [violation.check for violation in checks.violations(run)] == ["services_recover", "no_tracebacks"]
+
+
+def test_every_check_is_shown_to_fail():
+    assert {check.__name__ for check in checks.OF_TURNS + checks.OF_SESSIONS} <= DOCTORED.keys()
