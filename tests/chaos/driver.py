@@ -50,8 +50,9 @@ class Driver:
         await self._let_deliveries_finish()
         self.installation.note_exits(*SERVICES)
         record.unrecovered = sorted(idle | self.installation.exited)
-        record.faults, record.unknown_outcomes = faults.done, self.host.unknown_outcomes
         await audit.read_back(record, self.installation, self.receiver, self.host)
+        record.faults, record.unknown_outcomes = faults.done, self.host.unknown_outcomes
+        record.server_errors = self.host.server_errors
         return record
 
     async def _converse(self, number):

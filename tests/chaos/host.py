@@ -18,7 +18,7 @@ class Host:
     def __init__(self, http, urls):
         """`urls` has the address of each API process, by its name."""
         self.http, self._servers = http, cycle(urls.items())
-        self.unknown_outcomes, self._streams = 0, set()
+        self.unknown_outcomes, self.server_errors, self._streams = 0, [], set()
         self.answered = set()  # the processes that have served a request
 
     async def call(self, method, path, body=None, *, may_refuse=None, **query):
@@ -58,12 +58,14 @@ class Host:
             reply.close()
 
     async def _open(self, method, path, may_refuse=None, **options):
-        """Raises ClientError for a 503, as for a dropped connection: either leaves the outcome unknown."""
+        """Raises ClientError for a 5xx, as for a dropped connection: either leaves the outcome unknown."""
         name, url = next(self._servers)
         reply = await self.http.request(method, url + path, **options)
         if reply.ok:
             self.answered.add(name)
-        elif reply.status == 503:
+        elif reply.status >= 500:
+            if reply.status != 503:  # a violation, but retried so that it does not cause others
+                self.server_errors.append(f"{method} {path} answered {reply.status}")
             reply.raise_for_status()
         else:
             error = await reply.text()

@@ -75,6 +75,7 @@ class Run(Struct):
     sessions: list[Session] = []
     faults: Counter[str] = field(default_factory=Counter)
     unknown_outcomes: int = 0
+    server_errors: list[str] = []
     unrecovered: list[str] = []  # services that exited, or did no work after the faults
     tracebacks: list[str] = []
 

@@ -5,7 +5,7 @@ from collections import Counter
 from tests.chaos.checks.endings import lost_leases
 from tests.chaos.checks.outside import late_calls
 
-SHOWN_OF_EACH_CHECK = 5
+SHOWN_OF_EACH_CHECK = 10
 
 
 def figures(run):

@@ -102,7 +102,7 @@ DOCTORED = {
         "refused": lambda turn: (turn.acks.clear(), turn.invocations.clear()),
         "failed": lambda turn: fails(turn, "provider_error"),
     },
-    "replies_expected": {"a 500": lambda turn: setattr(turn, "surprise", "answered 500")},
+    "replies_expected": {"a 404": lambda turn: setattr(turn, "surprise", "answered 404")},
 }
 ALLOWED = {
     "ending_has_cause": {
@@ -146,7 +146,9 @@ def test_what_the_guarantees_allow_passes(check, doctor):
 def test_a_broken_service_fails():
     run = sound_run()
     run.unrecovered, run.tracebacks = ["worker1"], ["serve1: request failed: KeyError"]
-    assert [violation.check for violation in checks.violations(run)] == ["services_recover", "no_tracebacks"]
+    run.server_errors = ["GET /v1/sessions answered 500"]
+    failing = [violation.check for violation in checks.violations(run)]
+    assert failing == ["services_recover", "no_tracebacks", "replies_expected"]
 
 
 def test_every_check_is_shown_to_fail():

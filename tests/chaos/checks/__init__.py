@@ -1,5 +1,6 @@
 """The checker. Each check reads records, waits for nothing, and yields a sentence for each thing that is wrong."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from tests.chaos.checks import endings, outside, transcripts
@@ -27,7 +28,8 @@ class Violation(NamedTuple):
 
 def violations(run):
     found = [Violation("services_recover", name, "exited or stayed idle") for name in run.unrecovered]
-    found += [Violation("no_tracebacks", "log", traceback) for traceback in run.tracebacks]
+    found += [Violation("no_tracebacks", f"{times} times", what) for what, times in Counter(run.tracebacks).items()]
+    found += [Violation("replies_expected", "API", error) for error in run.server_errors]
     for session in run.sessions:
         found += _apply(OF_SESSIONS, session, session.key)
         for turn in session.turns:
