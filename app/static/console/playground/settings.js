@@ -1,0 +1,132 @@
+// The playground's form, and the spec that it describes. The draft lasts as long as the tab.
+
+import { h } from "../lib/dom.js";
+import { compact } from "../lib/format.js";
+import { parseJson, prettyJson } from "../lib/json.js";
+import { button, field } from "../ui/parts.js";
+
+const DRAFT = "turnkeep.playground";
+const OTHER = "other";
+const EXAMPLE_TOOL = {
+  name: "get_weather",
+  description: "Get the current weather in a city.",
+  schema: prettyJson({ type: "object", properties: { city: { type: "string" } }, required: ["city"] }),
+};
+
+const nameOf = (model) => `${model.provider}/${model.id}`;
+
+function loadDraft(models) {
+  const first = models.find(({ provider }) => provider === "echo") ?? models.find((model) => model.recommended);
+  const blank = {
+    model: first ? nameOf(first) : OTHER,
+    otherModel: "",
+    instructions: "",
+    maxIterations: "",
+    tools: [],
+  };
+  return { ...blank, ...JSON.parse(sessionStorage.getItem(DRAFT)) };
+}
+
+/** Makes a control show and edit one member of an object. */
+function bound(control, owner, member) {
+  const property = control.type === "checkbox" ? "checked" : "value";
+  control[property] = owner[member];
+  control.addEventListener("input", () => (owner[member] = control[property]));
+  return control;
+}
+
+function describe({ description, pricing, context_window_tokens: context }) {
+  const price = pricing.status === "priced" && `$${pricing.input} in and $${pricing.output} out per million tokens.`;
+  return [description, context && `${compact(context)} context.`, price].filter(Boolean).join(" ");
+}
+
+function modelFields(models, draft) {
+  const option = (model) => h("option", { value: nameOf(model) }, model.display_name);
+  const groups = [...Map.groupBy(models, (model) => model.provider)].map(([label, own]) =>
+    h("optgroup", { label }, own.map(option)),
+  );
+  const select = bound(h("select", groups, h("option", { value: OTHER }, "Another model…")), draft, "model");
+  const other = field("Provider and ID", bound(h("input", { placeholder: "local/llama3.2" }), draft, "otherModel"));
+  const about = h("p.hint");
+  function update() {
+    const model = models.find((one) => nameOf(one) === draft.model);
+    other.hidden = draft.model !== OTHER;
+    about.textContent = model ? describe(model) : "Any model of an installed provider.";
+  }
+  select.addEventListener("input", update);
+  update();
+  return h("section", field("Model", select), other, about);
+}
+
+function toolFields(draft, save) {
+  const list = h("div.tool-list");
+  const add = button("Add a host tool", () => {
+    const tool = draft.tools.length
+      ? { name: "", description: "", schema: prettyJson({ type: "object" }) }
+      : { ...EXAMPLE_TOOL };
+    draft.tools.push(tool);
+    list.appendChild(editor(tool, true)).querySelector("input").focus();
+    save();
+  });
+
+  function editor(tool, open) {
+    const title = h("summary.mono", tool.name);
+    const remove = () => {
+      draft.tools.splice(draft.tools.indexOf(tool), 1);
+      node.remove();
+      add.focus();
+      save();
+    };
+    const node = h(
+      "details.card",
+      { open, oninput: () => (title.textContent = tool.name) },
+      title,
+      field("Name", bound(h("input.mono"), tool, "name")),
+      field("Description", bound(h("textarea", { rows: 2 }), tool, "description")),
+      field("Input schema", bound(h("textarea.mono", { rows: 6, spellcheck: "false" }), tool, "schema")),
+      button("Remove", remove, ".danger"),
+    );
+    return node;
+  }
+
+  list.append(...draft.tools.map((tool) => editor(tool, false)));
+  const mayFetch = h("label.check", bound(h("input", { type: "checkbox" }), draft, "mayFetch"), "Fetch web pages");
+  return h("section", h("h2", "Tools"), mayFetch, list, add);
+}
+
+function hostTool({ name, description, schema }) {
+  try {
+    return { name, description, mode: "host", input_schema: parseJson(schema) };
+  } catch (error) {
+    throw new Error(`The input schema of ${name || "a tool"} is not JSON: ${error.message}`);
+  }
+}
+
+function specOf(draft) {
+  const [provider, ...id] = (draft.model === OTHER ? draft.otherModel.trim() : draft.model).split("/");
+  if (!id.length) throw new Error("Name the model as provider/id, such as local/llama3.2.");
+  const tools = [...draft.tools.map(hostTool), ...(draft.mayFetch ? [{ name: "nvoken_fetch", mode: "builtin" }] : [])];
+  return {
+    model: { provider, id: id.join("/") },
+    ...(draft.instructions.trim() && { instructions: draft.instructions }),
+    ...(tools.length && { tools }),
+    ...(draft.maxIterations && { limits: { max_iterations: Number(draft.maxIterations) } }),
+  };
+}
+
+/** `spec()` throws an error fit to show when the form cannot be read. */
+export function settings(models) {
+  const draft = loadDraft(models);
+  const save = () => sessionStorage.setItem(DRAFT, JSON.stringify(draft));
+  const instructions = h("textarea", { rows: 5, placeholder: "How the agent should behave" });
+  const iterations = h("input", { type: "number", min: 1, placeholder: "The server's default" });
+  const node = h(
+    "div.settings",
+    { oninput: save },
+    modelFields(models, draft),
+    h("section", field("Instructions", bound(instructions, draft, "instructions"))),
+    toolFields(draft, save),
+    h("section", field("Model calls allowed per turn", bound(iterations, draft, "maxIterations"))),
+  );
+  return { node, spec: () => specOf(draft) };
+}

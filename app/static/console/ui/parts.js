@@ -1,0 +1,59 @@
+// Small pieces that several pages use.
+
+import { h } from "../lib/dom.js";
+import { capitalized, moment, shortId } from "../lib/format.js";
+import { prettyJson } from "../lib/json.js";
+import { href } from "../lib/route.js";
+
+export const badge = (status) => h("span.badge", { "data-status": status }, capitalized(status));
+export const button = (label, onclick, classes = "") => h(`button${classes}`, { type: "button", onclick }, label);
+export const time = (when, format = moment) => h("time", { datetime: when, title: when }, format(when));
+export const idLink = (section, id) => h("a.mono", { href: href(`${section}/${id}`), title: id }, shortId(id));
+export const codeBlock = (value) => h("pre", typeof value === "string" ? value : prettyJson(value));
+export const pageHeader = (title, ...rest) => h("header.page-header", h("h1", title), rest);
+
+export function field(label, control) {
+  control.ariaLabel = label; // or the name would include a textarea's text and a select's options
+  return h("label.field", h("span", label), control);
+}
+
+export function form(selector, onSubmit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    onSubmit(event);
+  };
+  return h(`form${selector}`, { onsubmit }, children);
+}
+
+/** Named values; those that are missing are left out. */
+export function facts(title, values) {
+  const known = Object.entries(values ?? {}).filter(([, value]) => value || value === 0);
+  const rows = known.map(([name, value]) => [h("dt", name), h("dd", value)]);
+  return rows.length > 0 && h("section", h("h2", title), h("dl.facts", rows));
+}
+
+/** A column is {title, cell, isNumber, isMinor}. Narrow screens drop the minor ones. */
+export function table(columns, records) {
+  const cell = (tag, column, content) =>
+    h(`${tag}${column.isNumber ? ".number" : ""}${column.isMinor ? ".minor" : ""}`, content);
+  const head = h(
+    "tr",
+    columns.map((column) => cell("th", column, column.title)),
+  );
+  const rows = records.map((record) =>
+    h(
+      "tr",
+      columns.map((column) => cell("td", column, column.cell(record))),
+    ),
+  );
+  return h("div.card.table", h("table", h("thead", head), h("tbody", rows)));
+}
+
+/** A conversation beside a panel. A narrow screen shows one of them at a time. */
+export function splitPage({ title, actions, body, panelName, panel }) {
+  const toggle = button(panelName, () => (toggle.ariaExpanded = page.classList.toggle("shows-panel")), ".panel-toggle");
+  toggle.ariaExpanded = false;
+  const header = pageHeader(title, h("div.row", actions, toggle));
+  const page = h("div.split", header, body, h("aside", { "aria-label": panelName }, panel));
+  return page;
+}

@@ -1,0 +1,56 @@
+// What surrounds every page: navigation, and where focus goes when the page changes.
+
+import { identity, may } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { capitalized } from "../lib/format.js";
+import { href } from "../lib/route.js";
+import { icon } from "./icons.js";
+import { button } from "./parts.js";
+import { switchTheme } from "./theme.js";
+
+/** The sections that the key can use. The first is its home. */
+export const sections = () => [...(may("create_invocation") ? ["playground"] : []), "sessions", "invocations", "usage"];
+
+export const brand = () => h("div.brand", h("img", { src: "/console/icon.svg", alt: "" }), h("span", "turnkeep"));
+
+export function shell(onSignOut) {
+  const main = h("main", { tabindex: -1 });
+  const links = new Map(sections().map((name) => [name, h("a", { href: href(name) }, icon(name), capitalized(name))]));
+  const iconButton = (name, label, onclick) =>
+    h("button.quiet", { "aria-label": label, title: label, onclick }, icon(name));
+  const footer = h(
+    "footer",
+    h("span.muted", `${identity.effective_profile} key`, identity.tenant_key && ` for ${identity.tenant_key}`),
+    iconButton("theme", "Switch theme", switchTheme),
+    iconButton("leave", "Sign out", onSignOut),
+  );
+  const sidebar = h("header.sidebar", brand(), h("nav", { "aria-label": "Sections" }, [...links.values()]), footer);
+  return {
+    node: h(
+      "div.shell",
+      button("Skip to content", () => main.focus(), ".skip"),
+      sidebar,
+      main,
+    ),
+
+    leaveFor(section) {
+      main.ariaBusy = "true";
+      for (const [name, link] of links) link.ariaCurrent = name === section ? "page" : null;
+    },
+
+    show(page) {
+      const [focusedId, isFirst] = [document.activeElement.id, !main.firstChild];
+      fill(main, page).ariaBusy = null;
+      main.scrollTop = 0;
+      document.title = `${main.querySelector("h1").textContent} · turnkeep`;
+      if (!isFirst) ((focusedId && document.getElementById(focusedId)) || main).focus();
+    },
+  };
+}
+
+addEventListener("keydown", (event) => {
+  const field = document.querySelector("[aria-keyshortcuts='/']");
+  if (event.key !== "/" || !field || event.target.closest("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  field.focus();
+});
