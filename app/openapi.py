@@ -43,6 +43,15 @@ def _decimals_as_numbers(schema: Any) -> Any:
     return {name: _decimals_as_numbers(member) for name, member in schema.items()}
 
 
+def _response(status: int, body: Any, events: Any = None) -> Json:
+    content = {"application/json": {"schema": _schema(body)}} if body else {}
+    if events:
+        data = {"type": "string", "contentMediaType": "application/json", "contentSchema": _schema(events)}
+        event = {"event": {"type": "string"}, "id": {"type": "string"}, "data": data}
+        content["text/event-stream"] = {"schema": {"type": "object", "properties": event}}
+    return {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
+
+
 def describe(
     name: str,
     rule: str,
@@ -53,13 +62,8 @@ def describe(
     query: type[Schema] | None,
     json: type[Schema] | None,
 ) -> Json:
-    def response(code: int, **kinds: Any) -> Json:
-        media_types = {"json": "application/json", "events": "text/event-stream"}
-        content = {media_types[form]: {"schema": _schema(kind)} for form, kind in kinds.items() if kind}
-        return {"description": HTTPStatus(code).phrase} | ({"content": content} if content else {})
-
-    responses = {code: response(code, json=Error if code >= 400 else None) for code in (*COMMON_ERRORS, *errors)}
-    responses[status] = response(status, json=returns, events=events)
+    responses = {code: _response(code, Error if code >= 400 else None) for code in (*COMMON_ERRORS, *errors)}
+    responses[status] = _response(status, returns, events)
     parameters: list[Json] = [
         {"in": "path", "name": parameter, "schema": {"type": "string", "pattern": id_pattern(prefix)}}
         for parameter, prefix in fields.PATH_IDS.items()

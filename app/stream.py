@@ -3,7 +3,6 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -17,6 +16,7 @@ from models.feed import Position
 from models.settings import settings
 from tasks.signals import Notice, Preview, Update
 
+REREAD_SECONDS = 0.5
 HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
 _decode_update = msgspec.json.Decoder(Update | None).decode
@@ -64,8 +64,8 @@ class Stream(ABC):
         try:
             while True:
                 listener.steps = self.position.steps
-                patience = 0 if self.out or self.is_behind else min(sent_at + keepalive, rotate_at) - time.monotonic()
-                self._handle(listener.take(patience))
+                patience = 0 if self.out else min(sent_at + keepalive, rotate_at) - time.monotonic()
+                self._handle(["read"] if self.is_behind else listener.take(patience))
                 now = time.monotonic()
                 if self.ending or now >= rotate_at:
                     end = frames.End(self.session_id, self.invocation_id, self.ending or "rotate", self.cursor())
@@ -79,13 +79,13 @@ class Stream(ABC):
 
     def _handle(self, items: list[Item]) -> None:
         try:
-            with suppress(Unavailable):  # the hub's poll finds what was missed, once Postgres is back
-                if self.is_behind:
-                    self.is_behind = False
-                    self.read()
-                for item in items:
-                    if not self.ending:
-                        self._take(item)
+            for item in items:
+                if not self.ending:
+                    self._take(item)
+        except Unavailable:
+            self.is_behind = True
+            self.ending = "rotate" if hub().is_closing else None
+            time.sleep(REREAD_SECONDS)
         except Refusal:  # erased; a client that reconnects is told so
             self.ending = "rotate"
         if "rotate" in items:
@@ -106,6 +106,7 @@ class Stream(ABC):
         elif item == "gap":
             self._resync()
         elif item == "read":
+            self.is_behind = False
             self.read()
 
     def _preview(self, preview: Preview) -> None:

@@ -20,7 +20,10 @@ class TranscriptStream(Stream):
         """One page, so that a long transcript is never in memory whole."""
         state = store.load_session(self._scope, self.session_id)
         cut = feed.position(state.session)
-        self._show(*feed.page(state, self.position, cut, PAGE))
+        messages, changes, reached = feed.page(state, self.position, cut, PAGE)
+        if messages and reached.sequence == cut.sequence:
+            _, changes, reached = feed.page(state, reached, cut, PAGE)
+        self._show(messages, changes, reached)
         self.is_behind = self.position.steps < cut.steps
         if not self.is_behind and not state.turn:
             self.ending = "terminal"

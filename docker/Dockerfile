@@ -2,8 +2,9 @@ FROM python:3.13-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
+# py-rattler only downloads servers for `turnkeep dev`.
 RUN UV_PROJECT_ENVIRONMENT=/opt/turnkeep UV_PYTHON_DOWNLOADS=never \
-    uv sync --frozen --no-dev --no-editable --extra otel
+    uv sync --frozen --no-dev --no-editable --extra otel --no-install-package py-rattler
 
 FROM python:3.13-slim
 COPY --from=build /opt/turnkeep /opt/turnkeep

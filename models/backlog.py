@@ -16,7 +16,7 @@ class Backlog(Struct):
     oldest_queued_seconds: float
     overdue: int  # turns that the reaper should have seen to by now
     pending_deliveries: int
-    failed_deliveries: int
+    failed_deliveries: int  # notifications only: a failed callback has gone to the model as an error
 
 
 class StatusCount(Struct):
@@ -36,7 +36,9 @@ def backlog() -> Backlog:
         sa.func.coalesce(oldest.scalar_subquery(), 0).label("oldest_queued_seconds"),
         _count(invocations, turn.due_at < sa.func.now() - sa.text("interval '30 s'")).label("overdue"),
         _count(deliveries, deliveries.c.due_at.is_not(None)).label("pending_deliveries"),
-        _count(deliveries, deliveries.c.due_at.is_(None)).label("failed_deliveries"),
+        _count(deliveries, deliveries.c.due_at.is_(None), deliveries.c.tool_call_id.is_(None)).label(
+            "failed_deliveries"
+        ),
     )
     return db.Query(query, Backlog).all()[0]
 

@@ -13,6 +13,7 @@ from models.tables import apps, deliveries
 
 TIMEOUT_SECONDS = 10
 CALLBACK_ATTEMPTS = 5
+FAILURES_KEPT = timedelta(days=14)
 NOTIFICATION_LIFE, LONGEST_PAUSE_SECONDS = timedelta(days=1), 3600
 
 _row, _earlier = deliveries.c, deliveries.alias("earlier").c
@@ -88,6 +89,11 @@ def next_notification(invocation_id: str) -> Address | None:
 def take_due(limit: int) -> list[Address]:
     """The deliveries that need a wake-up, which then are not due again for a while."""
     return _TAKE_DUE.all(limit=limit, hold=clocks.lease() / 3)
+
+
+def erase_old_failures(limit: int) -> int:
+    old = sa.select(_row.id).where(_is_failed, _row.ready_at < sa.func.now() - FAILURES_KEPT).limit(limit)
+    return db.execute(deliveries.delete().where(_row.id.in_(old.correlate(None))))
 
 
 def listing(app_id: str | None, limit: int) -> list[Json]:

@@ -16,6 +16,7 @@ from tasks import effects
 from tasks.heartbeat import Lease
 
 RELOAD_PAUSE_SECONDS = 0.2
+TIMER_SLACK_SECONDS = 0.01  # so that the deadline has surely passed when a timer set for it fires
 
 
 class Checkpoints:
@@ -40,7 +41,7 @@ class Checkpoints:
     def seconds_left(self) -> float:
         deadline = clocks.deadline(self.turn)
         assert deadline
-        return max(0, (deadline.at - self.now()).total_seconds())
+        return max(0, (deadline.at - self.now()).total_seconds()) + TIMER_SLACK_SECONDS
 
     def reload(self) -> None:
         """Outlasts an outage of Postgres, because a reply that has been paid for may be in hand."""

@@ -80,5 +80,6 @@ def sweep() -> int:
     """Returns how many Sessions were erased."""
     erased = _in_batches(erasure.erase_expired)
     _in_batches(erasure.erase_orphaned_specs)
+    _in_batches(outbox.erase_old_failures)
     provider_keys.erase_replaced()
     return erased

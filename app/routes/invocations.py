@@ -17,7 +17,7 @@ from app.schemas.queries import InvocationFilters, StreamQuery
 from models import admission, clocks, feed, lists, store, views
 from models.admission import Admission
 from models.codec import Json
-from models.errors import Refusal, invalid
+from models.errors import Refusal
 from models.feed import Position
 from models.lists import Page
 from models.request import TurnRequest, turn_request
@@ -54,8 +54,8 @@ def create_invocation(scope: Scope, document: Json) -> Response | frames.Acknowl
     """
     _take_key_from_header(document)
     asked = turn_request(document)
-    if body.size() - sum(block.get("bytes", 0) for block in asked.content) * 4 // 3 > body.MIB + 32 * bool(asked.media):
-        raise invalid("", "holds more than 1 MiB apart from images and documents")
+    if body.size() > body.MIB and not asked.media:
+        raise body.too_large(body.MIB)
     with tracing.span("POST /v1/invocations", {}, SpanKind.SERVER, request.environ.get("HTTP_TRACEPARENT")):
         asked.traceparent = tracing.traceparent()
         admitted = _admit(scope, asked)

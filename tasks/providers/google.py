@@ -20,7 +20,8 @@ GARBLED = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CAL
 
 
 def call(prompt: Prompt, on_text: OnText) -> Reply:
-    url = f"{wire.base_url('google')}/v1beta/models/{quote(prompt.model_id, safe='')}:streamGenerateContent?alt=sse"
+    base = wire.base_url("google").removesuffix("/v1beta")
+    url = f"{base}/v1beta/models/{quote(prompt.model_id, safe='')}:streamGenerateContent?alt=sse"
     headers = {"x-goog-api-key": prompt.api_key, "content-type": "application/json"}
     request = http_client().build_request("POST", url, headers=headers, content=encode(_request(prompt)))
     with wire.events(partial(http_client().send, request, stream=True)) as events:
@@ -33,7 +34,7 @@ def _request(prompt: Prompt) -> Json:
     ]
     name, instructions = prompt.tool_choice.get("name"), prompt.spec.get("instructions")
     choice = present(mode=MODES[prompt.tool_choice["mode"]], allowedFunctionNames=[name] if name else None)
-    thinking = present(thinkingLevel=prompt.effort, thinkingBudget=prompt.thinking_budget)
+    thinking = present(thinkingLevel=prompt.effort and prompt.effort.upper(), thinkingBudget=prompt.thinking_budget)
     return present(
         systemInstruction={"parts": [{"text": instructions}]} if instructions else None,
         contents=prompt.history(_render, prompt.entries),

@@ -27,7 +27,8 @@ def test_a_late_listener_gets_the_message_from_its_start(api):
     early, seen = turn.frames(), []
     while len(previewed(seen)) < 100:
         seen.append(next(early))
-    assert previewed(until(turn.frames(), "output_text.delta")).startswith(previewed(seen))
+    for path in (turn.path, f"{turn.session_path}/transcript"):
+        assert previewed(until(api.frames(f"{path}/stream"), "output_text.delta")).startswith(previewed(seen))
     turn.post("cancel")
 
 

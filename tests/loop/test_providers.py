@@ -161,7 +161,7 @@ BUDGET = {"reasoning": {"budget_tokens": 2000}, "limits": {"max_output_tokens": 
                 "generationConfig": {
                     "maxOutputTokens": 65536,
                     "temperature": 0,
-                    "thinkingConfig": {"thinkingLevel": "low", "includeThoughts": True},
+                    "thinkingConfig": {"thinkingLevel": "LOW", "includeThoughts": True},
                 }
             },
         ),

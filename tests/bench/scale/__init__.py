@@ -1,0 +1,1 @@
+"""Measurements of turnkeep alone, at scale: `python -m tests.bench.scale [NAME...]`."""

@@ -1,0 +1,40 @@
+import json
+import resource
+import sys
+
+import uvloop
+
+from tests.bench import load, systems
+from tests.bench.scale import database, deliveries, streams, turns
+from tests.support.stack import scripted_provider
+
+MEASUREMENTS = {
+    measure.__name__: measure
+    for measure in (
+        streams.idle_streams,
+        streams.deaf_listener,
+        streams.large_upload,
+        turns.fairness,
+        turns.iterations,
+        turns.memory,
+        deliveries.delivery_delay,
+        database.parked_turns,
+        database.million_messages,
+        database.operations,
+    )
+}
+
+
+async def run(measure, system):
+    async with load.http_session(system.key) as http:
+        warm = load.Load(system.turn, http, system.url)
+        await warm.turns(4, 1)
+        warm.reset()
+        return await measure(system, warm)
+
+
+resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+with scripted_provider() as provider_url, deliveries.trusted() as settings:
+    for name in sys.argv[1:] or MEASUREMENTS:
+        with systems.turnkeep(provider_url, **settings) as system:
+            print(name, json.dumps(uvloop.run(run(MEASUREMENTS[name], system)), indent=1), flush=True)

@@ -1,0 +1,27 @@
+"""Provider `local` against a real model server, where LOCAL_MODEL_URL names one. See docs/local-models.md."""
+
+import os
+
+import pytest
+
+from tests.support.api import previewed
+
+URL = os.environ.get("LOCAL_MODEL_URL")
+MODEL = os.environ.get("LOCAL_MODEL_ID", "HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.mark.skipif(not URL, reason="LOCAL_MODEL_URL is not set")
+def test_a_real_model_streams_remembers_and_stops_at_its_limit(own_stack):
+    api = own_stack("serve", "worker", TURNKEEP_LOCAL_BASE_URL=URL).api
+
+    def ask(question, tokens):
+        spec = {"limits": {"max_output_tokens": tokens}}
+        turn = api.admit(question, provider="local", model=MODEL, spec=spec, session_key="s")
+        frames = list(turn.frames())
+        assert previewed(frames) == turn.finish().messages[1]["content"][0]["text"]
+        return turn
+
+    first, second = ask("What is the capital of France?", 200), ask("Tell me a long story about it.", 5)
+    assert "Paris" in first.messages[1]["content"][0]["text"]
+    assert (second.ending, second.invocation["usage"]["output_tokens"]) == (("incomplete", "max_output_tokens"), 5)
+    assert second.invocation["usage"]["input_tokens"] > first.invocation["usage"]["input_tokens"]

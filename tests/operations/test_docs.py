@@ -1,0 +1,70 @@
+"""Keeps the manual true."""
+
+import json
+import re
+
+import click
+import pytest
+
+from app.cli.commands import turnkeep
+from models import catalog
+from models.settings import Settings, settings, variable
+from tests.support.api import turn_body
+from tests.support.stack import ROOT
+
+PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+REQUESTS = [sample for text in PAGES.values() for sample in re.findall(r"```json request\n(.*?)```", text, re.DOTALL)]
+
+
+def rows(page):
+    lines = PAGES[ROOT / "docs" / page].splitlines()
+    return [
+        [cell.strip().replace("`", "") for cell in line.split("|")[1:-1]] for line in lines if line.startswith("| `")
+    ]
+
+
+def test_every_setting_is_listed_with_its_default():
+    def shown(field):
+        return "" if field.is_required() or field.default in (None, []) else str(field.default).lower()
+
+    expected = {variable(name): shown(field) for name, field in Settings.model_fields.items()}
+    assert {name: default for name, default, _ in rows("settings.md")} == expected
+
+
+def leaves(command, name):
+    if isinstance(command, click.Group):
+        return {
+            key: value
+            for child in command.commands
+            for key, value in leaves(command.commands[child], f"{name} {child}").items()
+        }
+    return {name: ", ".join(option.opts[0] for option in command.params if isinstance(option, click.Option))}
+
+
+def test_every_command_is_listed_with_its_options():
+    assert {name: options for name, options, _ in rows("commands.md")} == leaves(turnkeep, "turnkeep")
+
+
+@pytest.mark.parametrize("sample", REQUESTS, ids=range(len(REQUESTS)))
+def test_each_sample_request_is_admitted(api, signing_secret, endpoint, sample):
+    ours = re.sub(r"https://example\.com/\w+", endpoint().url, sample)
+    api.admit_body(turn_body() | json.loads(ours)).finish()
+
+
+def test_the_sample_models_file_loads(tmp_path, monkeypatch):
+    (path := tmp_path / "models.toml").write_text(
+        re.search(r"```toml\n(.*?)```", PAGES[ROOT / "docs/models.md"], re.DOTALL)[1]
+    )
+    monkeypatch.setattr(settings(), "models_file", path)
+    assert catalog.entries.__wrapped__()["local", "qwen3:8b"].temperature
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / name).resolve() if name else page
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ], anchor
