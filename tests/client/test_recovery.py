@@ -34,15 +34,16 @@ def test_streams_survive_the_api_being_killed_in_mid_message(stack, second_api, 
     def has_previewed(name):
         return any(isinstance(frame, TextDelta) and frame.text == "It" for frame in seen[name])
 
+    def resumed(client):
+        return len({sent.url.path for sent in client.wire.requests if "cursor" in sent.url.params})
+
     with ThreadPoolExecutor() as pool:
         following = [pool.submit(seen[name].extend, stream) for name, stream in zip(seen, streams, strict=True)]
         try:
             eventually(lambda: "Looking.\n\nIt" in seen["text"] and all(map(has_previewed, ["frames", "transcript"])))
             stack.kill("serve2")
             stack.start("serve2", **SECOND_API)
-            eventually(
-                lambda: sum("cursor" in sent.url.params for sent in first.wire.requests + second.wire.requests) == 3
-            )
+            eventually(lambda: (resumed(first), resumed(second)) == (1, 2))
         finally:
             script.open_gate()
         for each in following:
@@ -54,12 +55,8 @@ def test_streams_survive_the_api_being_killed_in_mid_message(stack, second_api, 
     updates = [frame for frame in seen["frames"] if isinstance(frame, InvocationUpdate)]
     assert [message.sequence for frame in updates for message in frame.new_messages] == [1, 2, 3]
     assert isinstance(seen["frames"][-1], InvocationResult)
-    assert [message.sequence for frame in seen["transcript"] for message in getattr(frame, "messages", ())] == [
-        1,
-        2,
-        3,
-        4,
-    ]
+    transcript = [message for frame in seen["transcript"] for message in getattr(frame, "messages", ())]
+    assert [message.sequence for message in transcript] == [1, 2, 3, 4]
     assert len(script.requests) == 2
 
 
