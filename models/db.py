@@ -74,7 +74,7 @@ def _connection() -> Iterator[PoolProxiedConnection]:
         return
     try:
         connection = _pool().connect()
-    except (psycopg2.OperationalError, sa.exc.TimeoutError) as error:
+    except (psycopg2.Error, sa.exc.SQLAlchemyError) as error:  # refused, all in use, or closed as soon as made
         raise Unavailable(str(error).strip()) from None
     try:
         yield connection

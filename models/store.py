@@ -13,9 +13,9 @@ from models.change import Change
 from models.codec import Json, encode
 from models.commit import commit
 from models.errors import Conflict, Unavailable, not_found
-from models.records import Session, Spec, State
+from models.records import Message, Session, Spec, State
 from models.scope import Scope
-from models.tables import IS_LIVE, invocations, nudges, sessions, specs
+from models.tables import IS_LIVE, invocations, messages, nudges, sessions, specs
 
 T = TypeVar("T")
 S = TypeVar("S", bound="OfSession")
@@ -25,6 +25,10 @@ CONFLICT_TRIES = 40
 
 class OfSession(Protocol):
     session: Session
+
+
+class WithLastMessage(State, kw_only=True):
+    last_message: Message
 
 
 def whole(table: sa.Table, name: str, *conditions: Any) -> sa.Label[Any]:
@@ -48,6 +52,8 @@ _with_turn = (
     sa.select(*state_columns(invocations)).join_from(invocations, sessions).where(invocations.c.id == db.text("id"))
 )
 _TURN = db.Prepared(_with_turn, State)
+_last = messages.c.session_id == sessions.c.id, messages.c.sequence == sessions.c.sequence
+_FOR_WORKER = db.Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last)), WithLastMessage)
 _SESSION = db.Prepared(
     sa.select(*state_columns(live_turn))
     .select_from(sessions.outerjoin(live_turn, sa.true()))
@@ -66,6 +72,11 @@ def visible(state: S | None, scope: Scope | None, what: str) -> S:
 
 def load_turn(scope: Scope | None, invocation_id: str) -> State:
     return visible(_TURN.first(id=invocation_id), scope, "Invocation")
+
+
+def load_for_worker(invocation_id: str) -> WithLastMessage:
+    """The last message is usually the only one that the worker has not seen."""
+    return visible(_FOR_WORKER.first(id=invocation_id), None, "Invocation")
 
 
 def load_session(scope: Scope, session_id: str) -> State:

@@ -11,7 +11,7 @@ from models import clocks, store
 from models.change import Change
 from models.commit import commit
 from models.errors import Conflict, Unavailable
-from models.records import Message, Turn
+from models.records import Message, State, Turn
 from tasks import effects
 from tasks.heartbeat import Lease
 
@@ -22,8 +22,8 @@ TIMER_SLACK_SECONDS = 0.01  # so that the deadline has surely passed when a time
 class Checkpoints:
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
-        self.new_messages: list[Message] = []  # committed here, so not worth reading back
-        self._load()
+        self._keep(loaded := store.load_for_worker(lease.invocation_id))
+        self.new_messages = [loaded.last_message]  # in hand, so not worth reading
 
     @property
     def turn(self) -> Turn:
@@ -47,14 +47,13 @@ class Checkpoints:
         """Outlasts an outage of Postgres, because a reply that has been paid for may be in hand."""
         while True:
             try:
-                return self._load()
+                return self._keep(store.load_turn(None, self.lease.invocation_id))
             except Unavailable:
                 with self.lease.stoppable():
                     time.sleep(RELOAD_PAUSE_SECONDS)
 
-    def _load(self) -> None:
-        self.state = store.load_turn(None, self.lease.invocation_id)
-        self._loaded_at = time.monotonic()
+    def _keep(self, state: State) -> None:
+        self.state, self._loaded_at = state, time.monotonic()
 
     def write(self, transition: Callable[[Change], object]) -> None:
         """Commits a transition, unless the lease has been lost. The first one must be the claim."""

@@ -51,13 +51,17 @@ class Context:
             if summary := history.summary(session):
                 self.through = summary.through_sequence
                 self._add("user", summary.content, 0)
-        at_hand = [message for message in at_hand if message.sequence > self.through]
-        if len(at_hand) < session.sequence - self.through:
-            at_hand = feed.messages_between(session, self.through, session.sequence)
-        for message in at_hand:
-            if not message.omitted:
-                self._add_message(message, turn.id)
-        self.through = session.sequence
+        self.extend(at_hand, turn.id)
+        if self.through < session.sequence:
+            self.extend(feed.messages_between(session, self.through, session.sequence), turn.id)
+
+    def extend(self, messages: list[Message], turn_id: str) -> None:
+        """Takes those that follow directly."""
+        for message in messages:
+            if message.sequence == self.through + 1:
+                self.through += 1
+                if not message.omitted:
+                    self._add_message(message, turn_id)
 
     def _add_message(self, message: Message, turn_id: str) -> None:
         blocks = [block for block in message.content if "_passing" not in block or message.invocation_id == turn_id]
@@ -116,9 +120,9 @@ _recent: TTLCache[str, Context] = TTLCache(128 << 20, ttl=600, getsizeof=_weight
 
 
 @contextmanager
-def borrowed(session_id: str) -> Iterator[Context]:
+def borrowed(session: Session) -> Iterator[Context]:
     """Out of the cache while in use, so that a worker that has lost its turn cannot disturb its successor's."""
-    context = _recent.pop(session_id, None) or Context()
+    context = _recent.pop(session.id, None) or Context()
     yield context
-    if len(context.entries) > 1 and _weight(context) <= _recent.maxsize:
-        _recent[session_id] = context
+    if session.sequence > 1 and _weight(context) <= _recent.maxsize:  # many Sessions never have a second segment
+        _recent[session.id] = context

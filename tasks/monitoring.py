@@ -1,9 +1,11 @@
-"""Task events cost a publish each, so a worker sends them only while a monitor keeps asking for them."""
+"""What a worker does for a monitor such as Flower."""
 
 from typing import Any
 
 import gevent
-from celery.worker import control
+from celery.worker import control, pidbox
+
+from tasks import bus
 
 UNASKED_SECONDS = 12  # Flower asks every five
 
@@ -13,6 +15,22 @@ _switch_off: list[gevent.Greenlet] = []
 
 @control.control_command()
 def enable_events(state: Any) -> Any:
+    """Task events cost a publish each, so they are sent only while a monitor keeps asking for them."""
     gevent.killall(_switch_off)
     _switch_off[:] = [gevent.spawn_later(UNASKED_SECONDS, control.disable_events, state)]
     return _enable(state)
+
+
+class Mailbox(pidbox.gPidbox):
+    """Celery's own stops listening for good when its connection drops."""
+
+    def loop(self, consumer: Any) -> None:
+        while True:
+            try:
+                return super().loop(consumer)
+            except bus.REDIS_ERRORS:
+                if not self._node_shutdown or self._node_shutdown.wait(bus.RECONNECT_SECONDS):
+                    return None
+
+
+pidbox.gPidbox = Mailbox

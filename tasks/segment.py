@@ -69,9 +69,10 @@ class Segment:
         structlog.contextvars.bind_contextvars(invocation_id=run.turn.id, session_id=run.turn.session_id)
         run.write(partial(leases.claim, token=lease.token, spec=self.spec))
         lease.is_claimed = True
-        with self._span(), context.borrowed(run.turn.session_id) as self.context:
+        with self._span(), context.borrowed(run.state.session) as self.context:
             while run.is_ours:
                 self._guarded_step()
+            self.context.extend(run.new_messages, run.turn.id)
 
     def _span(self) -> AbstractContextManager[object]:
         turn = self.checkpoints.turn

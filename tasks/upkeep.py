@@ -70,6 +70,8 @@ def _attend(invocation_id: str) -> bool:
     try:
         with suppress(Refusal):  # erased meanwhile
             effects.transact(partial(store.load_turn, None, invocation_id), attend)
+    except Unavailable:
+        return False
     except Exception:  # one turn must not keep the reaper from the others
         log.exception("cannot attend to the turn", invocation_id=invocation_id)
         return False

@@ -42,13 +42,13 @@ def test_the_migrations_make_the_declared_schema():
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 
 
-def test_a_plain_turn_is_three_writes_and_three_reads(scope, monkeypatch):
+def test_a_plain_turn_is_three_writes_and_two_reads(scope, monkeypatch):
     segment.Segment(Lease(admit(scope).id)).run()  # fills the caches
     statements, run = [], db.Query.all
     monkeypatch.setattr(db.Query, "all", lambda query, **given: statements.append(query) or run(query, **given))
     segment.Segment(Lease(turn_id := admit(scope, Script()).id)).run()
     writes = ["guard" in str(statement._compiled) for statement in statements]
-    assert (writes.count(True), writes.count(False)) == (3, 3)
+    assert (writes.count(True), writes.count(False)) == (3, 2)
     assert store.load_turn(scope, turn_id).turn.status == "completed"
 
 
