@@ -16,6 +16,7 @@ broker_transport_options = {
 
 imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring")
 task_ignore_result = True
+result_backend_thread_safe = True  # or Celery builds a new, unused backend for every greenlet
 task_publish_retry = False
 task_routes = {
     "turnkeep.run_segment": {"queue": "turns"},

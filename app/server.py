@@ -3,11 +3,10 @@
 The master runs this file alone. Each worker imports the application only after gevent has patched it.
 """
 
-import gc
 import json
 import socket
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import gevent
@@ -37,6 +36,10 @@ class Worker(GeventWorker):
         if hasattr(socket, "TCP_USER_TIMEOUT"):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_MILLISECONDS)
         super().handle(listener, client, address)
+
+    def handle_request(self, listener: Any, request: Any, client: socket.socket, address: Any) -> None:
+        with closing(_HeadWithBody(client)) as writer:
+            super().handle_request(listener, request, writer, address)
 
     def timeout_ctx(self) -> Any:
         """Covers the wait for a request. Only a connection that has already made one may idle for long."""
@@ -74,6 +77,28 @@ class Worker(GeventWorker):
             client.sendall(f"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n{head}\r\n\r\n{body}".encode())
 
 
+class _HeadWithBody:
+    """A socket that sends a response's head with its first bytes of body, which halves a short reply's packets."""
+
+    def __init__(self, client: socket.socket) -> None:
+        self._client, self._head, self._has_begun = client, b"", False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    def sendall(self, data: bytes) -> None:
+        if not self._has_begun and not data.startswith(b"HTTP/1.1 100"):
+            self._head, self._has_begun = data, True
+        else:
+            data, self._head = self._head + data, b""
+            self._client.sendall(data)
+
+    def close(self) -> None:
+        """Ends the response, not the connection."""
+        if self._head:
+            self._client.sendall(self._head)
+
+
 class _Idle(gevent.Timeout):
     """Notes which connections are between requests, so that shutdown need not wait for them."""
 
@@ -105,9 +130,10 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
+        from tasks.collector import tune_collector
         from wsgi import app
 
-        gc.freeze()  # full collections stall every stream; this keeps them short
+        tune_collector()
         return app
 
 

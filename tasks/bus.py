@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 STREAMS, STOPS = "streams", "stops"
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
+BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_WAKE_UPS = 100_000
 REDIS_ERRORS = (redis.RedisError, OperationalError, OSError)
 
@@ -42,7 +43,7 @@ def _connection(timeout: float) -> Any:
 
 
 class Sender:
-    """Whatever is queued during one round trip leaves together in the next, so load batches itself with no timer."""
+    """Whatever is queued during one round trip leaves together in the next, so load batches itself."""
 
     def __init__(self) -> None:
         self.signals: list[Preview | Notice] = []
@@ -112,6 +113,8 @@ class Sender:
             task, ids = self.wake_ups[0]
             celery_app.send_task(task, ids, producer=self._producer, ignore_result=True, retry=False)
             self.wake_ups.popleft()
+        if len(signals) > 1 and signals[0].session_id != signals[-1].session_id:
+            gevent.sleep(BUSY_PAUSE_SECONDS)
 
     def _publish(self, channel: str, items: list[Any]) -> None:
         self._connection.send_command("PUBLISH", _channel(channel), encode(items), check_health=False)

@@ -1,6 +1,5 @@
 """A worker's start and its drain: on SIGTERM, model calls in flight finish and their turns are handed on."""
 
-import gc
 from collections.abc import Callable
 
 import gevent
@@ -10,6 +9,7 @@ from gevent.event import Event
 
 from models.settings import settings
 from tasks import heartbeat, logs, presence
+from tasks.collector import tune_collector
 
 log = structlog.get_logger()
 
@@ -29,7 +29,7 @@ def _own_logging(**_: object) -> None:
 def _start(**_: object) -> None:
     heartbeat.start()
     presence.keep_reporting("worker", heartbeat.count)
-    gc.freeze()  # full collections stall every stream; this keeps them short
+    tune_collector()
 
 
 @signals.worker_shutting_down.connect

@@ -100,6 +100,7 @@ def _admit(scope: Scope, asked: TurnRequest) -> Admission:
         admitted = admission.admit(scope, asked, check_rate)
         if admitted.change:
             effects.announce(admitted.change)
+            time.sleep(0)  # the wake-up leaves first, so the worker starts while the reply is written
         if not admitted.is_waiting_for_interrupt:
             return admitted
         if time.monotonic() > give_up_at:

@@ -5,6 +5,8 @@ import json
 import resource
 import sys
 from collections import defaultdict
+from contextlib import ExitStack
+from itertools import product
 from statistics import median
 
 import uvloop
@@ -35,17 +37,17 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", default=WORKLOADS, help=f"default: {' '.join(WORKLOADS)}")
     parser.add_argument("--systems", default="turnkeep,dbos,aegra", type=lambda names: names.split(","))
-    parser.add_argument("--rounds", default=1, type=int, help="the table shows the median")
+    parser.add_argument("--rounds", default=3, type=int, help="the table shows the median")
     arguments = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     results = defaultdict(lambda: defaultdict(list))
-    with scripted_provider() as provider_url:
-        for name in arguments.systems * arguments.rounds:
-            with systems.turnkeep(provider_url) if name == "turnkeep" else systems.peer(name, provider_url) as system:
-                for workload in arguments.workloads:
-                    if workload not in TOO_MUCH_FOR.get(name, ()):
-                        results[workload][name].append(figures := uvloop.run(load.measure(system, workload)))
-                        print(name, workload, json.dumps(figures), file=sys.stderr)
+    with scripted_provider() as provider_url, ExitStack() as running:
+        started = {name: running.enter_context(systems.start(name, provider_url)) for name in arguments.systems}
+        # Systems alternate within each workload, since a shared machine's speed drifts from minute to minute.
+        for workload, _, name in product(arguments.workloads, range(arguments.rounds), arguments.systems):
+            if workload not in TOO_MUCH_FOR.get(name, ()):
+                results[workload][name].append(figures := uvloop.run(load.measure(started[name], workload)))
+                print(name, workload, json.dumps(figures), file=sys.stderr)
     print(table(results, arguments.systems))
 
 

@@ -93,3 +93,7 @@ def peer(name, provider_url):
             local_servers.wait_until_up(server, lambda: requests.get(f"{urls[-1]}/health"), lambda: "no peer")
             pids[f"server{index}"] = server.pid
         yield System(importlib.import_module(f"tests.bench.peers.{name}.adapter").turn, ",".join(urls), pids)
+
+
+def start(name, provider_url):
+    return turnkeep(provider_url) if name == "turnkeep" else peer(name, provider_url)
