@@ -1,6 +1,7 @@
 """Celery carries wake-ups, never state: losing, repeating or delaying one changes only latency."""
 
 from models.settings import settings
+from tasks.wake_ups import QUEUES, REAP, SWEEP
 
 broker_url = settings().redis_url
 broker_use_ssl = {"ssl_cert_reqs": "required"} if broker_url.startswith("rediss:") else None
@@ -17,15 +18,8 @@ broker_transport_options = {
 imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring")
 task_ignore_result = True
 result_backend_thread_safe = True  # or Celery builds a new, unused backend for every greenlet
-task_publish_retry = False
-task_routes = {
-    "turnkeep.run_segment": {"queue": "turns"},
-    "turnkeep.deliver": {"queue": "deliveries"},
-    "turnkeep.reap": {"queue": "upkeep"},
-    "turnkeep.sweep": {"queue": "upkeep"},
-}
-task_queues: dict[str, dict[str, str]] = {route["queue"]: {} for route in task_routes.values()}
-task_default_queue = "upkeep"
+task_queues: dict[str, dict[str, str]] = {queue: {} for queue in QUEUES.values()}
+task_default_queue = QUEUES[REAP]
 
 # Tasks queue for their share of a worker inside it (tasks/slots.py), so the pool itself never fills and blocks upkeep.
 worker_concurrency = 100_000
@@ -34,6 +28,6 @@ worker_disable_rate_limits = True
 
 beat_scheduler = "tasks.scheduler:Scheduler"
 beat_schedule = {
-    "reap": {"task": "turnkeep.reap", "schedule": min(1, settings().lease_seconds / 6)},
-    "sweep": {"task": "turnkeep.sweep", "schedule": 60},
+    "reap": {"task": REAP, "schedule": min(1, settings().lease_seconds / 6)},
+    "sweep": {"task": SWEEP, "schedule": 60},
 }

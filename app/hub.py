@@ -25,9 +25,18 @@ Item = Preview | Notice | Literal["read", "gap", "rotate"]
 
 MAX_INBOX_BYTES, ITEM_BYTES = 1 << 20, 250
 MAX_DRAFTS = 20_000
+MAX_PAST_BYTES, PAST_ITEMS = 4 << 20, 4
 TICK_SECONDS, STREAMS_A_TICK = 0.5, 1000
 
 _decode = msgspec.json.Decoder(list[Preview | Notice]).decode
+
+
+def _size(item: Item) -> int:
+    return ITEM_BYTES + len(item.text if isinstance(item, Preview) else item.update if isinstance(item, Notice) else "")
+
+
+def _weight(items: list[Preview | Notice]) -> int:
+    return min(MAX_PAST_BYTES, sum(map(_size, items)))
 
 
 class Listener:
@@ -40,13 +49,15 @@ class Listener:
         self.inbox_bytes = 0
         self.has_mail = Event()
 
-    def put(self, item: Item, size: int = 0) -> None:
+    def put(self, item: Item) -> None:
         """A client that does not read loses previews, never durable frames."""
+        if not self.wants_previews and isinstance(item, Preview):
+            return
         if self.inbox_bytes > MAX_INBOX_BYTES:
             self.inbox = ["gap", "read", *(kept for kept in self.inbox if kept == "rotate")]
             self.inbox_bytes = 0
         self.inbox.append(item)
-        self.inbox_bytes += ITEM_BYTES + size
+        self.inbox_bytes += _size(item)
         self.has_mail.set()
 
     def take(self, timeout: float) -> list[Item]:
@@ -77,18 +88,16 @@ class Hub:
     def __init__(self) -> None:
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._drafts: LRUCache[str, Draft] = LRUCache(MAX_DRAFTS)
-        self._latest: LRUCache[str, int] = LRUCache(MAX_DRAFTS)  # steps, by Session
+        self._just_past: LRUCache[str, list[Preview | Notice]] = LRUCache(MAX_PAST_BYTES, getsizeof=_weight)
         self.is_linked = self.is_closing = False
         gevent.spawn(bus.listen, bus.STREAMS, self._on_message, self._on_link)
         gevent.spawn(self._poll)
 
     def add(self, listener: Listener) -> None:
         self._listeners[listener.session_id].add(listener)
-        if steps := self._latest.get(listener.session_id):  # its notice may have come while the stream was reading
-            listener.put(Notice(listener.session_id, steps))
-        if listener.wants_previews and (draft := self._drafts.get(listener.session_id)):
-            listener.inbox += draft.so_far()
-            listener.has_mail.set()
+        past, draft = self._just_past.get(listener.session_id, []), self._drafts.get(listener.session_id)
+        for item in past + (draft.so_far() if draft else []):
+            listener.put(item)
         if self.is_closing:
             listener.put("rotate")
 
@@ -108,22 +117,27 @@ class Hub:
 
     def _on_message(self, data: bytes) -> None:
         for signal in _decode(data):
-            draft, listeners = self._drafts.get(signal.session_id), self._listeners.get(signal.session_id, ())
             if isinstance(signal, Notice):
-                if draft and draft.last.steps < signal.steps:
-                    del self._drafts[signal.session_id]
-                self._latest[signal.session_id] = signal.steps
-                signal.update = signal.update.copy()  # or it would keep the whole batch alive
-                for listener in listeners:
-                    listener.put(signal, len(signal.update))
-                continue
-            if draft and draft.last.call == signal.call:
-                draft.add(signal)
-            elif not draft or draft.last.call < signal.call:
-                self._drafts[signal.session_id] = Draft(signal)
-            for listener in listeners:
-                if listener.wants_previews:
-                    listener.put(signal, len(signal.text))
+                self._note(signal)
+            else:
+                self._add_to_draft(signal)
+            for listener in self._listeners.get(signal.session_id, ()):
+                listener.put(signal)
+
+    def _note(self, notice: Notice) -> None:
+        """Keeps it, and the previews that it ends, for a stream that is between its first read and add()."""
+        notice.update = notice.update.copy()  # or it would keep the whole batch alive
+        past, draft = self._just_past.get(notice.session_id, []), self._drafts.get(notice.session_id)
+        if draft and draft.last.steps < notice.steps:
+            past = past + self._drafts.pop(notice.session_id).so_far()
+        self._just_past[notice.session_id] = [notice] if notice.steps == ERASED else [*past, notice][-PAST_ITEMS:]
+
+    def _add_to_draft(self, preview: Preview) -> None:
+        draft = self._drafts.get(preview.session_id)
+        if draft and draft.last.call == preview.call:
+            draft.add(preview)
+        elif not draft or draft.last.call < preview.call:
+            self._drafts[preview.session_id] = Draft(preview)
 
     def _on_link(self, is_linked: bool) -> None:
         self.is_linked = is_linked

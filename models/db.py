@@ -1,7 +1,6 @@
 """Runs SQLAlchemy Core statements, autocommitted, and decodes their rows into typed records."""
 
 import hashlib
-import select
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,70 +10,33 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import psycopg2
 import sqlalchemy as sa
-from gevent import monkey
-from gevent.socket import wait_read, wait_write
 from psycopg2 import errors, extensions
 from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2 as Dialect
-from sqlalchemy.pool import PoolProxiedConnection, QueuePool
 
 from models.errors import Conflict, Unavailable
+from models.pool import Connection, Pool
 from models.settings import settings
 
 T = TypeVar("T")
 
 NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
-CONNECT_SECONDS, STATEMENT_SECONDS = 2, 60
 
-_transaction: ContextVar[PoolProxiedConnection | None] = ContextVar("transaction", default=None)
-_poll = monkey.get_original("select", "poll")
-
-
-def _wait(connection: Any) -> None:
-    """Lets other greenlets run while psycopg2 waits."""
-    timeout = STATEMENT_SECONDS if connection.status == extensions.STATUS_READY else CONNECT_SECONDS
-    while (state := connection.poll()) != extensions.POLL_OK:
-        wait = wait_read if state == extensions.POLL_READ else wait_write
-        wait(connection.fileno(), timeout, psycopg2.OperationalError("Postgres did not answer in time"))
-
-
-def connect() -> Any:
-    if monkey.is_module_patched("socket"):
-        extensions.set_wait_callback(_wait)
-    return psycopg2.connect(
-        settings().database_url,
-        client_encoding="utf8",
-        fallback_application_name="turnkeep",
-        connect_timeout=CONNECT_SECONDS,
-        keepalives_idle=30,
-        tcp_user_timeout=10_000,
-    )
-
-
-def _refuse_if_closed(connection: Any, *_: object) -> None:
-    """An idle connection has something to read only if the server has hung up. Cheaper than a ping."""
-    poller = _poll()
-    poller.register(connection, select.POLLIN)
-    if poller.poll(0):
-        raise sa.exc.DisconnectionError
+_transaction: ContextVar[Connection | None] = ContextVar("transaction", default=None)
 
 
 @cache
-def _pool() -> QueuePool:
-    size = settings().database_connections
-    pool = QueuePool(connect, pool_size=size, max_overflow=0, timeout=10, use_lifo=True, reset_on_return=None)
-    sa.event.listen(pool, "connect", lambda connection, _: connection.set_session(autocommit=True))
-    sa.event.listen(pool, "checkout", _refuse_if_closed)
-    return pool
+def _pool() -> Pool:
+    return Pool(settings().database_connections)
 
 
 @contextmanager
-def _connection() -> Iterator[PoolProxiedConnection]:
+def _connection() -> Iterator[Connection]:
     if held := _transaction.get():
         yield held
         return
     try:
-        connection = _pool().connect()
-    except (psycopg2.Error, sa.exc.SQLAlchemyError) as error:  # refused, all in use, or closed as soon as made
+        connection = _pool().take()
+    except psycopg2.Error as error:
         raise Unavailable(str(error).strip()) from None
     try:
         yield connection
@@ -84,13 +46,11 @@ def _connection() -> Iterator[PoolProxiedConnection]:
         # Only the first line: the rest can quote the statement, and with it a user's text.
         reason = str(error).partition("\n")[0]
         if connection.closed or isinstance(error, psycopg2.OperationalError | errors.ReadOnlySqlTransaction):
-            connection.invalidate()
+            connection.close()
             raise Unavailable(reason) from None
         raise type(error)(reason) from None
     finally:
-        if connection.is_valid and connection.closed:
-            connection.invalidate()
-        connection.close()
+        _pool().give_back(connection)
 
 
 @contextmanager
@@ -135,7 +95,7 @@ class Query(Generic[T]):
     def _compiled(self) -> Any:
         return self._statement.compile(dialect=Dialect())
 
-    def _run(self, connection: PoolProxiedConnection, parameters: dict[str, Any]) -> Any:
+    def _run(self, connection: Connection, parameters: dict[str, Any]) -> Any:
         cursor, expanded = connection.cursor(), self._compiled.construct_expanded_state(parameters)
         cursor.execute(expanded.statement, expanded.parameters)
         return cursor
@@ -155,17 +115,18 @@ class Prepared(Query[T]):
         constants = {key: bind.value for bind, key in compiled.bind_names.items() if not bind.required}
         return f"PREPARE {name} AS {compiled}; ", f"EXECUTE {name}({arguments})", constants
 
-    def _run(self, connection: PoolProxiedConnection, parameters: dict[str, Any]) -> Any:
+    def _run(self, connection: Connection, parameters: dict[str, Any]) -> Any:
         if _transaction.get():
             return super()._run(connection, parameters)
         prepare, call, constants = self._plan
-        cursor, known = connection.cursor(), connection.info.get(call)
-        connection.info[call] = True
+        cursor, known = connection.cursor(), call in connection.prepared
+        connection.prepared.add(call)
         try:
             cursor.execute(self._BY_INDEX + ("" if known else prepare) + call, constants | parameters)
         except (errors.InvalidSqlStatementName, errors.DuplicatePreparedStatement):
             # A transaction pooler gave us another server connection. Names are digests, so none is ever wrong.
-            connection.info[call] = not known
+            if known:
+                connection.prepared.discard(call)
             return super()._run(connection, parameters)
         return cursor
 

@@ -9,14 +9,14 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 
-from models import db
+from models import db, pool
 from models.errors import Refusal, Unavailable
 
 MIGRATION_LOCK = 0x7475726E6B656570
 
 
 def engine() -> sa.Engine:
-    return sa.create_engine("postgresql+psycopg2://", creator=db.connect, poolclass=sa.NullPool)
+    return sa.create_engine("postgresql+psycopg2://", creator=pool.connect, poolclass=sa.NullPool)
 
 
 def _config() -> Config:

@@ -1,4 +1,4 @@
-"""Redis pub/sub: one sender and one subscriber a process, neither of which ever blocks a caller."""
+"""Redis: one sender and one subscriber a process, neither of which ever blocks a caller."""
 
 import time
 from collections import deque
@@ -10,11 +10,10 @@ import gevent
 import redis
 import structlog
 from gevent.event import Event
-from kombu.exceptions import OperationalError
 
 from models.codec import encode
 from models.settings import settings
-from tasks.celery_app import celery_app
+from tasks import wake_ups
 from tasks.signals import Notice, Preview
 
 log = structlog.get_logger()
@@ -22,8 +21,8 @@ log = structlog.get_logger()
 STREAMS, STOPS = "streams", "stops"
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
-MAX_WAKE_UPS = 100_000
-REDIS_ERRORS = (redis.RedisError, OperationalError, OSError)
+MAX_COMMANDS, BATCH = 100_000, 500
+REDIS_ERRORS = (redis.RedisError, OSError)
 
 
 @cache
@@ -32,6 +31,7 @@ def client() -> redis.Redis:
     return redis.Redis.from_url(settings().redis_url, **options)
 
 
+@cache
 def _channel(name: str) -> str:
     """Channels are shared by all of a server's databases, so the name says which one."""
     return f"turnkeep:{client().connection_pool.connection_kwargs.get('db', 0)}:{name}"
@@ -47,13 +47,11 @@ class Sender:
 
     def __init__(self) -> None:
         self.signals: list[Preview | Notice] = []
-        self.stops: list[str] = []
-        self.wake_ups: deque[tuple[str, tuple[str, ...]]] = deque(maxlen=MAX_WAKE_UPS)
+        self.commands: deque[tuple[str, str, bytes]] = deque(maxlen=MAX_COMMANDS)
         self.has_work, self.is_idle = Event(), Event()
         self.is_idle.set()
         self._last_preview: dict[str, Preview] = {}
         self._connection = _connection(SILENCE_SECONDS)
-        self._producer: Any = None
         gevent.spawn(self._run)
 
     def preview(self, preview: Preview) -> None:
@@ -69,11 +67,11 @@ class Sender:
         self._start()
 
     def stop(self, lease_token: str) -> None:
-        self.stops.append(lease_token)
+        self.commands.append(("PUBLISH", _channel(STOPS), lease_token.encode()))
         self._start()
 
     def wake(self, task: str, *ids: str) -> None:
-        self.wake_ups.append((task, ids))
+        self.commands.append(("LPUSH", wake_ups.QUEUES[task], wake_ups.message(task, *ids)))
         self._start()
 
     def _start(self) -> None:
@@ -92,39 +90,27 @@ class Sender:
                 if failures == 2:  # the first may be only a stale connection
                     log.warning("cannot publish to Redis", error=str(error))
                 self._connection.disconnect()
-                self._producer = None
                 gevent.sleep(RECONNECT_SECONDS if failures > 1 else 0)
-            if self.wake_ups or self.stops:
+            if self.commands:
                 self.has_work.set()
             elif not self.has_work.is_set():
                 self.is_idle.set()
 
     def _send(self) -> None:
-        """Signals are dropped on failure, since streams recover from Postgres. Stops and wake-ups are kept."""
+        """Signals are dropped on failure, since streams recover from Postgres. Commands are kept for the next try."""
         signals, self.signals = self.signals, []
         self._last_preview.clear()
-        if signals:
-            self._publish(STREAMS, signals)
-        if stops := self.stops[:]:
-            self._publish(STOPS, stops)
-            del self.stops[: len(stops)]
-        for _ in range(min(len(self.wake_ups), 50)):
-            self._producer = self._producer or _producer()
-            task, ids = self.wake_ups[0]
-            celery_app.send_task(task, ids, producer=self._producer, ignore_result=True, retry=False)
-            self.wake_ups.popleft()
+        commands = [self.commands.popleft() for _ in range(min(len(self.commands), BATCH))]
+        batch = [("PUBLISH", _channel(STREAMS), encode(signals))] * bool(signals) + commands
+        try:
+            self._connection.send_packed_command(self._connection.pack_commands(batch), check_health=False)
+            for _ in batch:
+                self._connection.read_response()
+        except Exception:
+            self.commands.extendleft(reversed(commands))
+            raise
         if len(signals) > 1 and signals[0].session_id != signals[-1].session_id:
             gevent.sleep(BUSY_PAUSE_SECONDS)
-
-    def _publish(self, channel: str, items: list[Any]) -> None:
-        self._connection.send_command("PUBLISH", _channel(channel), encode(items), check_health=False)
-        self._connection.read_response()
-
-
-def _producer() -> Any:
-    connection = celery_app.connection_for_write()
-    connection.ensure_connection(max_retries=0)
-    return celery_app.amqp.Producer(connection, auto_declare=False)
 
 
 sender = cache(Sender)

@@ -13,7 +13,7 @@ from models import outbox, signing_keys, store, tool_calls, tool_results
 from models.codec import Json, deeper_than
 from models.errors import Refusal, Unavailable
 from models.outbox import Attempt
-from tasks import effects, egress, shutdown, tracing
+from tasks import effects, egress, shutdown, tracing, wake_ups
 from tasks.addresses import EgressRefused
 from tasks.celery_app import celery_app
 from tasks.slots import Slots
@@ -38,7 +38,7 @@ class CallbackReply(msgspec.Struct):
     is_error: bool = False
 
 
-@celery_app.task(name="turnkeep.deliver")
+@celery_app.task(name=wake_ups.DELIVER)
 def deliver(delivery_id: str, lane: str) -> None:
     # Whatever is left undone here comes due again. A Refusal means that the Session was erased.
     with suppress(Refusal, Unavailable):

@@ -11,7 +11,7 @@ from models.change import Change
 from models.codec import encode
 from models.feed import position
 from models.records import Delivery, Message, State, Transition, Turn
-from tasks import observe
+from tasks import observe, wake_ups
 from tasks.bus import sender
 from tasks.signals import ERASED, Notice, Update
 
@@ -65,8 +65,8 @@ def lane(name: str) -> str:
 
 
 def wake_turn(invocation_id: str, lane: str) -> None:
-    sender().wake("turnkeep.run_segment", invocation_id, lane)
+    sender().wake(wake_ups.RUN_SEGMENT, invocation_id, lane)
 
 
 def wake_delivery(delivery_id: str, url: str) -> None:
-    sender().wake("turnkeep.deliver", delivery_id, lane(url))
+    sender().wake(wake_ups.DELIVER, delivery_id, lane(url))

@@ -10,7 +10,6 @@ import structlog
 from gevent.event import Event
 
 from models import leases
-from models.codec import decode
 from models.settings import settings
 from tasks import bus
 
@@ -67,13 +66,12 @@ def stop_all() -> None:
 
 def start() -> None:
     gevent.spawn(_beat)
-    gevent.spawn(bus.listen, bus.STOPS, _on_stops, lambda _: _beat_now.set())
+    gevent.spawn(bus.listen, bus.STOPS, _on_stop, lambda _: _beat_now.set())
 
 
-def _on_stops(data: bytes) -> None:
-    for token in decode(data):
-        if lease := _held.get(token):
-            lease.stop()
+def _on_stop(token: bytes) -> None:
+    if lease := _held.get(token.decode()):
+        lease.stop()
 
 
 def _beat() -> None:

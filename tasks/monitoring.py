@@ -4,6 +4,7 @@ from typing import Any
 
 import gevent
 from celery.worker import control, pidbox
+from kombu.exceptions import OperationalError
 
 from tasks import bus
 
@@ -28,7 +29,7 @@ class Mailbox(pidbox.gPidbox):
         while True:
             try:
                 return super().loop(consumer)
-            except bus.REDIS_ERRORS:
+            except (*bus.REDIS_ERRORS, OperationalError):
                 if not self._node_shutdown or self._node_shutdown.wait(bus.RECONNECT_SECONDS):
                     return None
 

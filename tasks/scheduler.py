@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import beat
 
-from tasks import bus, presence
+from tasks import bus, presence, wake_ups
 
 MAX_BACKLOG = 10
 
@@ -14,8 +14,8 @@ class Scheduler(beat.Scheduler):
         """Skips a beat while Redis is down or earlier ones lie unread, so that none pile up."""
         presence.report("beat")
         try:
-            if bus.client().llen("upkeep") < MAX_BACKLOG:
-                self.app.send_task(entry.task, ignore_result=True, retry=False)
+            if bus.client().llen(queue := wake_ups.QUEUES[entry.task]) < MAX_BACKLOG:
+                bus.client().lpush(queue, wake_ups.message(entry.task))
         except bus.REDIS_ERRORS as error:
             beat.warning("cannot reach Redis: %s", error)
 

@@ -16,7 +16,7 @@ from models.errors import Refusal, Unavailable
 from models.records import Failure
 from models.settings import settings
 from models.tools import SUBMIT, toolbox
-from tasks import compaction, context, effects, heartbeat, providers, shutdown, tools, tracing
+from tasks import compaction, context, effects, heartbeat, providers, shutdown, tools, tracing, wake_ups
 from tasks.celery_app import celery_app
 from tasks.checkpoints import Checkpoints
 from tasks.heartbeat import Lease, Stopped
@@ -39,7 +39,7 @@ def _slots() -> Slots:
     return slots
 
 
-@celery_app.task(name="turnkeep.run_segment")
+@celery_app.task(name=wake_ups.RUN_SEGMENT)
 def run_segment(invocation_id: str, lane: str) -> None:
     _slots().run(lane, invocation_id, partial(_run, invocation_id, lane))
 
@@ -189,6 +189,7 @@ class Segment:
             try:
                 with self.lease.stoppable(), gevent.Timeout(run.seconds_left()):
                     reply = providers.call(prompt, previewer(run, retry))
+                time.sleep(0)  # the last previews leave before the checkpoint is built
                 return run.write(partial(decide.decide, reply=reply, spec=self.spec, tools=self.tools))
             except ProviderError as error:
                 log.warning("model call failed", provider=prompt.provider, reason=error.kind, status=error.status)

@@ -11,7 +11,7 @@ from gevent.pool import Pool
 from models import erasure, leases, outbox, provider_keys, store
 from models.change import Change
 from models.errors import Refusal, Unavailable
-from tasks import effects
+from tasks import effects, wake_ups
 from tasks.celery_app import celery_app
 
 log = structlog.get_logger()
@@ -22,12 +22,12 @@ BATCH, BATCHES_A_PASS = 500, 100
 _reaping, _sweeping = threading.Lock(), threading.Lock()
 
 
-@celery_app.task(name="turnkeep.reap")
+@celery_app.task(name=wake_ups.REAP)
 def reap_task() -> None:
     _alone(_reaping, reap)
 
 
-@celery_app.task(name="turnkeep.sweep")
+@celery_app.task(name=wake_ups.SWEEP)
 def sweep_task() -> None:
     _alone(_sweeping, sweep)
 

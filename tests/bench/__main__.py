@@ -33,6 +33,15 @@ def table(results, names):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def one_round(workloads, names, provider_url):
+    """On fresh systems, which alternate within each workload, since a shared machine's speed drifts by the minute."""
+    with ExitStack() as running:
+        started = {name: running.enter_context(systems.start(name, provider_url)) for name in names}
+        for workload, name in product(workloads, names):
+            if workload not in TOO_MUCH_FOR.get(name, ()):
+                yield workload, name, uvloop.run(load.measure(started[name], workload))
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", default=WORKLOADS, help=f"default: {' '.join(WORKLOADS)}")
@@ -41,12 +50,10 @@ def main():
     arguments = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     results = defaultdict(lambda: defaultdict(list))
-    with scripted_provider() as provider_url, ExitStack() as running:
-        started = {name: running.enter_context(systems.start(name, provider_url)) for name in arguments.systems}
-        # Systems alternate within each workload, since a shared machine's speed drifts from minute to minute.
-        for workload, _, name in product(arguments.workloads, range(arguments.rounds), arguments.systems):
-            if workload not in TOO_MUCH_FOR.get(name, ()):
-                results[workload][name].append(figures := uvloop.run(load.measure(started[name], workload)))
+    with scripted_provider() as provider_url:
+        for _ in range(arguments.rounds):
+            for workload, name, figures in one_round(arguments.workloads, arguments.systems, provider_url):
+                results[workload][name].append(figures)
                 print(name, workload, json.dumps(figures), file=sys.stderr)
     print(table(results, arguments.systems))
 

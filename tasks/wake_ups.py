@@ -1,0 +1,24 @@
+"""Celery task messages, in version 2 of its protocol, as its Redis transport stores them.
+
+Celery's own producer takes a round trip for each, and a seventh of an API process's time.
+"""
+
+import uuid_utils
+
+from models.codec import dumps, encode
+
+RUN_SEGMENT, DELIVER, REAP, SWEEP = "turnkeep.run_segment", "turnkeep.deliver", "turnkeep.reap", "turnkeep.sweep"
+QUEUES = {RUN_SEGMENT: "turns", DELIVER: "deliveries", REAP: "upkeep", SWEEP: "upkeep"}
+
+
+def message(task: str, *ids: str) -> bytes:
+    task_id = str(uuid_utils.uuid4())
+    return encode(
+        {
+            "headers": {"lang": "py", "task": task, "id": task_id, "argsrepr": repr(ids), "kwargsrepr": "{}"},
+            "body": dumps([ids, {}, {}]),
+            "content-type": "application/json",
+            "content-encoding": "utf-8",
+            "properties": {"delivery_tag": task_id, "delivery_info": {"exchange": "", "routing_key": QUEUES[task]}},
+        }
+    )
