@@ -15,7 +15,6 @@ broker_transport_options = {
     "socket_keepalive": True,
 }
 
-imports = ("tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring")
 task_ignore_result = True
 result_backend_thread_safe = True  # or Celery builds a new, unused backend for every greenlet
 task_queues: dict[str, dict[str, str]] = {queue: {} for queue in QUEUES.values()}

@@ -76,9 +76,15 @@ def _receive(spool: IO[bytes], limit: int) -> int:
             gevent.sleep(0)
 
 
+def _count(raw: bytes, byte: bytes) -> int:
+    if len(raw) > MIB:
+        gevent.sleep(0.001)  # lets the streams run between passes
+    return raw.count(byte)
+
+
 def _parse(raw: bytes) -> Any:
-    containers = raw.count(b"{") + raw.count(b"[")
-    if len(raw) > MIB and containers + raw.count(b",") > MIB // 2:  # would take far more memory parsed than raw
+    containers = _count(raw, b"{") + _count(raw, b"[")
+    if len(raw) > MIB and containers + _count(raw, b",") > MIB // 2:  # would take far more memory parsed than raw
         raise too_large(MIB)
     try:
         body = decode(raw.removeprefix(codecs.BOM_UTF8))

@@ -19,6 +19,5 @@ def create_app() -> Flask:
     app.register_blueprint(console)
     app.register_blueprint(health.blueprint)
     errors.install(app)
-    hub()  # listening from the start, so that the first stream misses no preview
-    presence.keep_reporting("api", lambda: len(hub().all()))
+    presence.keep_reporting("api", hub().open_streams)  # which also starts the hub, before any stream needs it
     return app

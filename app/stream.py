@@ -10,7 +10,8 @@ import msgspec
 from flask import Response
 
 from app import auth, cursors, frames
-from app.hub import Item, Listener, hub
+from app.hub import hub
+from app.listener import Item, Listener
 from models.errors import Refusal, Unavailable
 from models.feed import Position
 from models.settings import settings

@@ -9,14 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec import Struct
 
-from models import credentials, db, lifecycle, policy, quotas, sessions, signing_keys, store, tables
+from models import credentials, db, lifecycle, media, policy, quotas, sessions, signing_keys, store, tables
 from models.change import Change
 from models.codec import Json, encode
 from models.commit import commit
 from models.errors import Conflict, Refusal, invalid, not_found
 from models.ids import new_id
 from models.provider_keys import IS_CURRENT, StoredKey
-from models.records import DEFAULT_TENANT, Agent, Media, Nudge, Progress, Session, Spec, State, Turn
+from models.records import DEFAULT_TENANT, Agent, Nudge, Progress, Session, Spec, State, Turn
 from models.request import TurnRequest
 from models.scope import Scope
 
@@ -56,8 +56,9 @@ def admit(scope: Scope, request: TurnRequest, check_rate: Callable[[str], None])
         check_rate(session.tenant_key)
         change = Change(State(found.now, session, found.turn, found.nudges))
         _decide(change, request, found)
+        attached = request.media if change.admitted_turn else {}
         try:
-            with quotas.room_for_a_turn(change):
+            with quotas.room_for_a_turn(change), media.stored_with_commit(session.id, attached):
                 if change:
                     commit(change)
             break
@@ -108,7 +109,6 @@ def _decide(change: Change, request: TurnRequest, found: Found) -> None:
         change.rows.append(Agent(turn.agent_id, session.app_id, request.agent_key, change.now))
     if not found.spec_id:
         change.rows.append(Spec(turn.spec_id, session.app_id, _spec_digest(session.app_id, spec), spec))
-    change.rows += [Media(session.id, digest, data) for digest, data in request.media.items()]
     change.turn = change.admitted_turn = turn
     session.agent_id = turn.agent_id
     turn.first_sequence = change.append("user", request.content).sequence

@@ -24,18 +24,16 @@ TABLES: dict[type, sa.Table] = {
     records.Nudge: tables.nudges,
     records.Delivery: tables.deliveries,
     records.ModelCall: tables.model_calls,
-    records.Media: tables.media,
     records.Summary: tables.summaries,
     records.Discovery: tables.discoveries,
 }
-# What an update may write; for the last three, what a second row with the same key replaces.
+# What an update may write; for the last two, what a second row with the same key replaces.
 MUTABLE = {
     "sessions": "agent_id metadata usage version sequence revision accepted_sequence epoch expires_at updated_at",
     "invocations": "status stop_reason error usage attempt progress lease_token lease_expires_at attend_at"
     " last_sequence deadline_at updated_at ended_at",
     "nudges": "status message_sequence settled_at",
     "summaries": "through_sequence content",
-    "media": "digest",
 }
 NEVER = 2**62
 
@@ -118,7 +116,7 @@ def _statement(parts: frozenset[str]) -> db.Prepared[db.Id]:
         passed = sa.exists(update.returning(invocations.c.id).cte("turn").select())
         writes.append(sa.select(passed).cte("turn_written"))
     if "work_from" in parts:
-        work_from, all_from = (sa.cast(sa.bindparam(name), sa.BigInteger) for name in ("work_from", "all_from"))
+        work_from, all_from = db.number("work_from"), db.number("all_from")
         omitted = messages.update().values(omitted=sa.true())
         omitted = omitted.where(
             messages.c.session_id == sa.select(guard.c.id).scalar_subquery(),

@@ -56,6 +56,9 @@ def _connection() -> Iterator[Connection]:
 @contextmanager
 def transaction() -> Iterator[None]:
     """Makes the statements inside one transaction, which a frozen process cannot hold open."""
+    if _transaction.get():
+        yield
+        return
     with _connection() as connection:
         cursor, token = connection.cursor(), _transaction.set(connection)
         try:
@@ -142,6 +145,10 @@ class Count(msgspec.Struct):
 def text(name: str) -> sa.ColumnElement[str]:
     """A named parameter of a prepared query."""
     return sa.cast(sa.bindparam(name), sa.Text)
+
+
+def number(name: str) -> sa.ColumnElement[int]:
+    return sa.cast(sa.bindparam(name), sa.BigInteger)
 
 
 def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:

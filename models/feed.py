@@ -46,13 +46,9 @@ class Moved(Struct):
     steps: int | None
 
 
-def _number(name: str) -> sa.ColumnElement[int]:
-    return sa.cast(sa.bindparam(name), sa.BigInteger)
-
-
 _own_messages = sa.select(messages).where(
     messages.c.session_id == invocations.c.session_id,
-    messages.c.sequence > sa.func.greatest(invocations.c.first_sequence - 1, _number("after")),
+    messages.c.sequence > sa.func.greatest(invocations.c.first_sequence - 1, db.number("after")),
     messages.c.sequence <= invocations.c.last_sequence,
 )
 _TURN = db.Prepared(
@@ -68,7 +64,7 @@ _TURN = db.Prepared(
 
 
 def _between(table: sa.Table, counter: str) -> sa.Select[tuple[object, ...]]:
-    in_range = table.c[counter] > _number("after"), table.c[counter] <= _number("through")
+    in_range = table.c[counter] > db.number("after"), table.c[counter] <= db.number("through")
     return sa.select(table).where(table.c.session_id == db.text("id"), *in_range).order_by(table.c[counter])
 
 

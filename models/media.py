@@ -4,15 +4,18 @@ import binascii
 import hashlib
 import io
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec import Struct
 from PIL import GifImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from sqlalchemy.dialects.postgresql import insert
 
 from models import db
 from models.codec import Json
 from models.errors import invalid
-from models.records import Media
 from models.tables import media
 
 MIB = 1 << 20
@@ -25,6 +28,18 @@ HEADER_READERS: dict[str, Any] = {
     "image/png": PngImagePlugin.PngImageFile,
     "image/webp": WebPImagePlugin.WebPImageFile,
 }
+
+
+class Part(Struct):
+    data: str
+
+
+_PART = db.Prepared(
+    sa.select(media.c.data).filter_by(
+        session_id=db.text("session_id"), digest=db.text("digest"), part=db.number("part")
+    ),
+    Part,
+)
 
 
 def separate(blocks: list[Json]) -> tuple[list[Json], dict[str, str]]:
@@ -79,6 +94,21 @@ def _decode(text: str, path: str) -> tuple[io.BytesIO, str]:
     return content, digest.hexdigest()
 
 
-def load(session_id: str, digests: set[str]) -> dict[str, str]:
-    rows = sa.select(media).where(media.c.session_id == session_id, media.c.digest.in_(digests))
-    return {row.digest: row.data for row in db.Query(rows, Media).all()}
+@contextmanager
+def stored_with_commit(session_id: str, data: dict[str, str]) -> Iterator[None]:
+    """Wraps an admission's commit. A megabyte a statement, since quoting one large value would stall every stream."""
+    with db.transaction() if data else nullcontext():
+        yield
+        for digest, text in data.items():
+            for part, start in enumerate(range(0, len(text), MIB)):
+                row = {"session_id": session_id, "digest": digest, "part": part, "data": text[start : start + MIB]}
+                db.execute(insert(media).values(row).on_conflict_do_nothing())
+
+
+def load(session_id: str, digest: str) -> str:
+    """As base64, which is how every provider takes it."""
+    parts: list[str] = []
+    while not parts or len(parts[-1]) == MIB:
+        found = _PART.first(session_id=session_id, digest=digest, part=len(parts))
+        parts.append(found.data if found else "")
+    return "".join(parts)

@@ -214,12 +214,6 @@ class ModelCall(Struct):
     estimated_cost: Decimal
 
 
-class Media(Struct):
-    session_id: str
-    digest: str
-    data: str  # base64, as every provider takes it
-
-
 class Summary(Struct):
     session_id: str
     through_sequence: int

@@ -242,7 +242,7 @@ model_calls = Table(
     Index("model_calls_by_day", "app_id", "day"),
 )
 
-media = Table("media", metadata, owner(primary_key=True), key("digest"), required("data"))
+media = Table("media", metadata, owner(primary_key=True), key("digest"), key("part", Integer), required("data"))
 
 summaries = Table(
     "summaries", metadata, owner(primary_key=True), required("through_sequence", BigInteger), required("content", JSON)

@@ -97,7 +97,7 @@ class Context:
         for block in (block for index in reversed(self.media_at) for block in entries[index].blocks):
             if block.get("media_type") in model.media_types and (room := room - block["bytes"]) >= 0:
                 wanted.add(block["digest"])
-        data = media.load(session_id, wanted)
+        data = {digest: media.load(session_id, digest) for digest in wanted}
         for index in self.media_at:
             blocks = [_with_data(block, data) for block in entries[index].blocks]
             entries[index] = Entry("user", blocks, entries[index].sequence)

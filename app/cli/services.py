@@ -13,6 +13,8 @@ import click
 
 from models.settings import SettingError, settings
 
+TASK_MODULES = ["tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring"]
+
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 
 
@@ -64,7 +66,7 @@ def worker() -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
     options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}
-    service = celery_app.Worker(hostname=name, pool="gevent", quiet=True, **options)
+    service = celery_app.Worker(hostname=name, pool="gevent", include=TASK_MODULES, quiet=True, **options)
     service.start()
     sys.exit(service.exitcode)
 
@@ -104,7 +106,6 @@ def flower(host: str, port: int) -> None:
         raise SettingError("TURNKEEP_FLOWER_PASSWORD: must be set, and hold no comma")
     logs.configure()
     os.environ["FLOWER_BASIC_AUTH"] = f"turnkeep:{password}"
-    celery_app.conf.imports = ()
     options = [
         "--tasks-columns=name,args,state,received,runtime,worker",
         "--purge-offline-workers=300",

@@ -206,9 +206,10 @@ def upgrade() -> None:
         "media",
         sa.Column("session_id", Text, nullable=False),
         sa.Column("digest", Text, nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
         sa.Column("data", Text, nullable=False),
         sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("session_id", "digest"),
+        sa.PrimaryKeyConstraint("session_id", "digest", "part"),
     )
     op.create_table(
         "messages",

@@ -19,6 +19,8 @@ from models.settings import settings
 from tasks.providers.failures import ProviderError, from_status
 from tasks.providers.transport import http_client
 
+CHUNKS_BETWEEN_YIELDS = 200
+
 
 def base_url(provider: str) -> str:
     if not (url := getattr(settings(), f"{provider}_base_url")):
@@ -64,7 +66,9 @@ def events(send: Callable[[], httpx2.Response]) -> Iterator[Iterator[Json]]:
 def _data(chunks: Iterator[bytes]) -> Iterator[Json]:
     """Every provider puts one JSON value on one `data:` line."""
     partial: list[bytes] = []
-    for chunk in chunks:
+    for count, chunk in enumerate(chunks, 1):
+        if not count % CHUNKS_BETWEEN_YIELDS:  # reads that never wait would starve heartbeats and other turns
+            gevent.sleep(0)
         *lines, rest = chunk.split(b"\n")
         if lines and partial:
             lines[0], partial = b"".join([*partial, lines[0]]), []

@@ -2,6 +2,7 @@ import base64
 import hashlib
 import io
 import json
+import random
 
 import pytest
 from PIL import Image
@@ -75,9 +76,11 @@ def test_a_model_gets_only_what_it_takes(api):
 
 
 def test_the_largest_document_is_admitted_and_replayed(api, stack):
-    body = turn_body([block(PDF + bytes((16 << 20) - len(PDF)), "application/pdf")])
+    script, document = Script(), block(PDF + random.Random(1).randbytes((16 << 20) - len(PDF)), "application/pdf")
+    body = turn_body(with_script(script, document))
     turn = api.admit_body(body).finish()
     assert (turn.ending, api.admit_body(body).id) == (("completed", "end_turn"), turn.id)
+    assert script.bodies[0]["messages"][0]["content"][0]["source"]["data"] == document["source"]["data"]
     [(stored,)] = stack.sql("SELECT sum(length(content::text)) FROM messages WHERE session_id = %s", turn.session_id)
     assert stored < 1000
     api.expect(204, "DELETE", turn.session_path)

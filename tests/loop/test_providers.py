@@ -95,6 +95,12 @@ def test_reasoning_that_the_provider_disowns_is_dropped(api):
     assert [len(body["messages"][1]["content"]) for body in script.bodies] == [2, 1]
 
 
+def test_a_provider_faster_than_the_worker_does_not_starve_it(api):
+    turn = api.admit(Script({"deltas": 300_000}))
+    until(turn.frames(), "output_text.delta")
+    assert turn.post("cancel")["status"] == "cancelled"
+
+
 def test_blank_input_and_half_a_surrogate_pair_are_survived(api):
     assert api.run(" \n").ending == ("completed", "end_turn")
     assert api.run(Script({"say": "a\ud83db"})).output_text == "a\ufffdb"
