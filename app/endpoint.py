@@ -11,7 +11,7 @@ from marshmallow import Schema
 
 from app import auth, body, openapi, rate_limits
 from app.replies import json_reply
-from app.schemas import fields
+from app.schemas import fields, loading
 from models.errors import Refusal
 
 View = Callable[..., Any]
@@ -44,13 +44,13 @@ class Routes(Blueprint):
             def handle(**path: str) -> Response:
                 scope = auth.authorize(permission)
                 _check_ids(path)
-                arguments = fields.load_query(query_schema, request.args) if query or request.query_string else {}
+                arguments = loading.load_query(query_schema, request.args) if query or request.query_string else {}
                 if limited:
                     rate_limits.check(scope, scope.tenant_key or arguments.get("tenant_key"))
                 if method == "POST" and not json_schema:
                     body.require_none()
                 with body.json_body(max_bytes) if json_schema else nullcontext() as document:
-                    given = [fields.validated(json_schema, document)] if json_schema else []
+                    given = [loading.validated(json_schema, document)] if json_schema else []
                     reply = view(scope, *given, *([arguments] if query else []), **path)
                 return reply if isinstance(reply, Response) else json_reply(reply, status)
 

@@ -1,37 +1,19 @@
 """Admitting a turn: its Agent, Session, spec, input and Invocation, in one commit."""
 
-import hashlib
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cache
-from typing import Any
 
-import sqlalchemy as sa
 from msgspec import Struct
 
-from models import credentials, db, lifecycle, media, policy, quotas, sessions, signing_keys, store, tables
+from models import credentials, lifecycle, media, policy, quotas, sessions, signing_keys, store
+from models.admission_query import Found, load, spec_digest
 from models.change import Change
-from models.codec import Json, encode
 from models.commit import commit
 from models.errors import Conflict, Refusal, invalid, not_found
 from models.ids import new_id
-from models.provider_keys import IS_CURRENT, StoredKey
-from models.records import DEFAULT_TENANT, Agent, Nudge, Progress, Session, Spec, State, Turn
+from models.records import Agent, Progress, Session, Spec, State, Turn
 from models.request import TurnRequest
 from models.scope import Scope
-
-
-class Found(Struct):
-    """All that an admission depends on, from one snapshot, so that a racing replay cannot look like a rival."""
-
-    now: datetime
-    agent_id: str | None
-    spec_id: str | None
-    replayed: Turn | None
-    stored_keys: list[StoredKey]
-    session: Session | None = None
-    turn: Turn | None = None
-    nudges: list[Nudge] = []
 
 
 class Admission(Struct):
@@ -49,7 +31,7 @@ def admit(scope: Scope, request: TurnRequest, check_rate: Callable[[str], None])
     if scope.session_id and not (request.session_id or request.session_key):
         raise Refusal("forbidden", "This key is bound to one Session and cannot create another.")
     for _ in store.tries():
-        found = _load(scope, request, tenant_key)
+        found = load(scope, request, tenant_key)
         session = _resolve_session(scope, request, found, tenant_key)
         if found.replayed:
             return _replay(scope, request, found.replayed, found.now)
@@ -108,7 +90,7 @@ def _decide(change: Change, request: TurnRequest, found: Found) -> None:
     if not found.agent_id:
         change.rows.append(Agent(turn.agent_id, session.app_id, request.agent_key, change.now))
     if not found.spec_id:
-        change.rows.append(Spec(turn.spec_id, session.app_id, _spec_digest(session.app_id, spec), spec))
+        change.rows.append(Spec(turn.spec_id, session.app_id, spec_digest(session.app_id, spec), spec))
     change.turn = change.admitted_turn = turn
     session.agent_id = turn.agent_id
     turn.first_sequence = change.append("user", request.content).sequence
@@ -156,48 +138,3 @@ def _new_turn(change: Change, request: TurnRequest, found: Found) -> Turn:
 def session_is_busy(turn: Turn, **details: bool) -> Refusal:
     message = "This Session already has a turn that has not ended."
     return Refusal("session_invocation_active", message, invocation_id=turn.id, status=turn.status, **details)
-
-
-def _spec_digest(app_id: str, spec: Json) -> str:
-    """Of the exact bytes, since member order reaches the model."""
-    return hashlib.sha256(app_id.encode() + encode(spec)).hexdigest()
-
-
-def _load(scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
-    selector = "session_id" if request.session_id else "session_key" if request.session_key else None
-    return _query(selector).all(
-        app_id=scope.app_id,
-        tenant_key=tenant_key or DEFAULT_TENANT,
-        agent_key=request.agent_key,
-        idempotency_key=request.idempotency_key,
-        selected=request.session_id or request.session_key,
-        digest=_spec_digest(scope.app_id, request.spec),
-        provider=request.spec["model"]["provider"],
-    )[0]
-
-
-@cache
-def _query(selector: str | None) -> db.Prepared[Found]:
-    session, turn, key = tables.sessions.c, tables.invocations.c, tables.provider_keys.c
-    agent = sa.select(sessions.AGENT_ID.label("id")).subquery("agent")
-    tenant_key: Any = session.tenant_key if selector == "session_id" else db.text("tenant_key")
-    same_key = turn.idempotency_key == db.text("idempotency_key"), turn.agent_id == agent.c.id
-    usable_keys = sa.select(tables.provider_keys).where(
-        key.app_id == db.text("app_id"),
-        key.provider == db.text("provider"),
-        key.tenant_key.in_([sa.literal_column("''"), tenant_key]),
-        IS_CURRENT,
-    )
-    query = sa.select(
-        agent.c.id.label("agent_id"),
-        sa.select(tables.specs.c.id).where(tables.specs.c.digest == db.text("digest")).label("spec_id"),
-        store.whole(tables.invocations, "replayed", *same_key, turn.tenant_key == tenant_key),
-        db.array_of(usable_keys, tables.provider_keys).label("stored_keys"),
-    )
-    if selector is None:
-        return db.Prepared(query.add_columns(db.NOW.label("now")), Found)
-    selected = session[selector.replace("session_id", "id")] == db.text("selected")
-    if selector == "session_key":
-        selected &= (session.agent_id == agent.c.id) & (session.tenant_key == tenant_key)
-    joined = agent.outerjoin(tables.sessions, selected).outerjoin(store.live_turn, sa.true())
-    return db.Prepared(query.add_columns(*store.state_columns(store.live_turn)).select_from(joined), Found)

@@ -2,16 +2,19 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 
+import gevent
 from msgspec import structs
 
-from models import clocks, store
+from models import clocks, lifecycle, store
 from models.change import Change
 from models.commit import commit
 from models.errors import Conflict, Unavailable
-from models.records import Message, State, Turn
+from models.records import Failure, Message, State, Turn
 from tasks import effects
 from tasks.heartbeat import Lease
 
@@ -42,6 +45,15 @@ class Checkpoints:
         deadline = clocks.deadline(self.turn)
         assert deadline
         return max(0, (deadline.at - self.now()).total_seconds()) + TIMER_SLACK_SECONDS
+
+    @contextmanager
+    def until_deadline(self) -> Iterator[None]:
+        """A wait on the outside world. Raises gevent.Timeout at the deadline, and Stopped if the lease is lost."""
+        with self.lease.stoppable(), gevent.Timeout(self.seconds_left()):
+            yield
+
+    def fail(self, failure: Failure, *, refused_input: bool = False) -> None:
+        self.write(partial(lifecycle.fail, error=failure, refused_input=refused_input))
 
     def reload(self) -> None:
         """Outlasts an outage of Postgres, because a reply that has been paid for may be in hand."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from app.cli import local_servers
+from app.cli import local_servers, programs
 from app.cli.local_servers import Postgres, Redis, kept_secret
 from app.cli.services import port_option
 from models import catalog, credentials, keys, schema, signing_keys
@@ -30,7 +30,7 @@ APP = "dev"
 )
 def dev(port: int, data_dir: Path | None) -> None:
     """Run Postgres, Redis, the API, a worker and beat, for trying turnkeep out."""
-    directory = data_dir or local_servers.default_home() / "dev"
+    directory = data_dir or programs.default_home() / "dev"
     directory.mkdir(parents=True, exist_ok=True)
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, _stop_once)

@@ -1,13 +1,8 @@
 """A Postgres and a Redis of our own, on loopback, for `turnkeep dev` and the tests."""
 
-import asyncio
 import ctypes
-import glob
 import os
-import pwd
-import re
 import secrets
-import shutil
 import signal
 import socket
 import subprocess
@@ -23,58 +18,10 @@ import click
 import psycopg2
 import redis
 
-# For each program: its conda-forge package, and the oldest major version that will do.
-PROGRAMS = {"postgres": ("postgresql", 15), "redis-server": ("redis-server", 7)}
+from app.cli.programs import find_program, server_user
+
 START_SECONDS = 60
 PR_SET_PDEATHSIG = 1
-
-
-def default_home() -> Path:
-    """Postgres refuses to run as root, and another user cannot reach root's home."""
-    if os.geteuid() == 0:
-        return Path("/var/lib/turnkeep")
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "turnkeep"
-
-
-def _server_user() -> dict[str, Any]:
-    if os.geteuid() != 0:
-        return {}
-    nobody = pwd.getpwnam("nobody")
-    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def _major_version(program: Path) -> int:
-    with suppress(OSError, TypeError):
-        printed = subprocess.run(
-            [program, "--version"], capture_output=True, text=True, cwd="/", **_server_user()
-        ).stdout
-        return int(re.search(r"(\d+)\.\d+", printed)[1])  # type: ignore[index]
-    return 0
-
-
-def find_program(name: str, major: int | None = None) -> Path:
-    """The machine's own if it is new enough (or of just this major version), else conda-forge's, installed once."""
-    package, oldest = PROGRAMS[name]
-    prefix = default_home() / "programs" / f"{package}-{major or 'latest'}"
-    installed = glob.glob(f"{default_home()}/programs/{package}-*/bin/{name}")
-    for found in filter(None, [*glob.glob(f"/usr/lib/postgresql/*/bin/{name}"), shutil.which(name), *installed]):
-        program = Path(found).resolve() if name == "postgres" else Path(found)
-        is_whole = name != "postgres" or program.with_name("initdb").exists()
-        if is_whole and (version := _major_version(program)) >= oldest and major in (None, version):
-            return program
-    from rattler import VirtualPackage, install, solve
-
-    async def download() -> None:
-        wanted = f"{package} {major}.*" if major else f"{package} >={oldest}"
-        packages = await solve(["conda-forge"], [wanted], virtual_packages=VirtualPackage.detect())
-        await install(packages, prefix, show_progress=False)
-
-    click.echo(f"Installing {package} from conda-forge into {prefix} ...", err=True)
-    try:
-        asyncio.run(download())
-    except Exception as error:
-        raise click.ClickException(f"Cannot download {package} ({error}). Install {oldest} or later.") from None
-    return prefix / "bin" / name
 
 
 def free_port() -> int:
@@ -147,7 +94,7 @@ class Postgres(Server):
         self.url = f"postgresql://turnkeep:{self.password}@127.0.0.1:{self.port}/postgres"
 
     def start(self, *options: str) -> None:
-        data, user = self.directory / "postgres", _server_user()
+        data, user = self.directory / "postgres", server_user()
         version = data / "PG_VERSION"
         program = find_program("postgres", int(version.read_text()) if version.exists() else None)
         data.mkdir(mode=0o700, exist_ok=True)

@@ -1,14 +1,12 @@
-"""Fields that take JSON at its word, with no coercion, and the turning of their errors into refusals."""
+"""Fields that take JSON at its word, with no coercion."""
 
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
-from werkzeug.datastructures import MultiDict
 
-from models.codec import Json, pointer
-from models.errors import Refusal, invalid
+from models.codec import Json
 from models.ids import id_pattern
 
 PATH_IDS = {"invocation_id": "invk", "session_id": "sesn", "agent_id": "agnt", "pending_input_id": "npin"}
@@ -158,37 +156,3 @@ def one_of(*choices: str, **options: Any) -> fields.String:
 
 def between(least: float, most: float | None = None) -> validate.Range:
     return validate.Range(least, most, error="must be from {min} to {max}" if most else "must be at least {min}")
-
-
-def _first_fault(messages: Any) -> tuple[list[str | int], str]:
-    steps = []
-    while isinstance(messages, dict):
-        step, messages = next(iter(messages.items()))
-        steps += [] if step == "_schema" else [step]
-    fault = messages[0] if isinstance(messages, list) else messages
-    if isinstance(fault, dict):
-        deeper, fault = _first_fault(fault)
-        steps += deeper
-    return steps, fault.rstrip(".")
-
-
-def validated(schema: Schema, body: Any) -> Json:
-    """The body itself, once it has passed, since member order is part of what is stored."""
-    try:
-        schema.load(body)
-    except ValidationError as error:
-        steps, problem = _first_fault(error.messages)
-        raise invalid(pointer(*steps)[:1000], problem) from None
-    return body
-
-
-def load_query(schema: Schema, arguments: MultiDict[str, str]) -> Json:
-    given = {
-        name: values if len(values) > 1 or isinstance(schema.fields.get(name), fields.List) else values[0]
-        for name, values in arguments.lists()
-    }
-    try:
-        return schema.load(given)
-    except ValidationError as error:
-        (name, *_), problem = _first_fault(error.messages)
-        raise Refusal("invalid_request", f"The query parameter {name} {problem}.", parameter=name) from None

@@ -13,7 +13,7 @@ TOO_LONG = re.compile(
     r"|request_too_large",
     re.IGNORECASE,
 )
-BAD_MEDIA = re.compile(r"\b(image|pdf|document)|invalid_(image|file)", re.IGNORECASE)
+BAD_MEDIA = re.compile(r"\b(image|pdf|document)s?(\b|_)|invalid_(image|file)", re.IGNORECASE)
 BAD_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 TOKENS_OVER_WINDOW = re.compile(r"(\d{1,9}) tokens > (\d{1,9})")
 # For errors inside a stream, which have no HTTP status of their own.

@@ -18,7 +18,7 @@ CUT_MARK = "\n\n[Truncated: the page is longer than 64 KiB.]"
 ACCEPT = {"Accept": "text/markdown, text/html, text/*;q=0.9, application/json;q=0.8"}
 
 
-def fetch(url: Any) -> Any:
+def fetch(url: Any) -> str:
     if not isinstance(url, str):
         raise EgressRefused("The input must have a `url` string.")
     reply = _download(url.strip())
@@ -31,6 +31,8 @@ def fetch(url: Any) -> Any:
     _, text = html_to_unicode(content_type, reply.body)
     if "html" in media_type:
         text = gevent.get_hub().threadpool.apply(_markdown, (text,))  # off the loop that carries the streams
+    if text is None:
+        raise EgressFailed("The page could not be read as HTML.")
     encoded = text.encode(errors="replace")
     if len(encoded) <= MAX_TEXT_BYTES and not reply.is_cut:
         return encoded.decode()
@@ -53,6 +55,9 @@ def _download(url: str) -> egress.Reply:
     raise EgressFailed(f"The URL redirects more than {MAX_REDIRECTS} times.")
 
 
-def _markdown(html: str) -> str:
+def _markdown(html: str) -> str | None:
     options = html_to_markdown.ConversionOptions(extract_metadata=False, skip_images=True)
-    return html_to_markdown.convert(html, options).content or ""
+    try:
+        return html_to_markdown.convert(html, options).content or ""
+    except Exception:  # it refuses, for one, binary data sent as HTML
+        return None

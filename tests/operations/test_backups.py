@@ -1,7 +1,7 @@
 import secrets
 import subprocess
 
-from app.cli.local_servers import find_program
+from app.cli.programs import find_program
 from tests.support.api import LOOKUP, Script, calling
 
 

@@ -33,6 +33,10 @@ def test_endless_nesting_does_not_bring_the_worker_down(api, endpoint):
     assert "top" in fetched(api, endpoint(page(b"top" + b"<div>" * 100_000 + b"deep")).url)
 
 
+def test_binary_data_sent_as_html_does_not_fail_the_turn(api, endpoint):
+    assert fetched(api, endpoint(page(bytes(range(32)) * 1000)).url)
+
+
 def test_five_redirects_are_followed_and_six_are_not(api, endpoint):
     urls = [endpoint(page(b"{}", "application/json")).url]
     for _ in range(6):
