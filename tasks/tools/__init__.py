@@ -15,6 +15,7 @@ OUT_OF_TIME = "The turn ran out of time during this call."
 
 
 def run(tools: Toolbox, spec: Json, turn: Turn, seconds_left: float, call: Call) -> Json:
+    content: object
     try:
         with tracing.tool_span(call.name, call.id), gevent.Timeout(seconds_left, EgressFailed(OUT_OF_TIME)):
             if call.mode == "builtin":
