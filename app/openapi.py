@@ -3,13 +3,13 @@
 import re
 from http import HTTPStatus
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
 import msgspec
 from flask import Flask, Response, send_from_directory
 from flask_smorest import Api
 from marshmallow import Schema
-from swagger_ui_bundle import swagger_ui_path
 
 from app.schemas import fields
 from models.codec import Json
@@ -105,4 +105,4 @@ def _serve_docs(app: Flask) -> None:
 
     @app.get("/docs/<name>")
     def docs_file(name: str) -> Response:
-        return send_from_directory(swagger_ui_path, name)
+        return send_from_directory(str(files("flask_swagger_ui") / "dist"), name)

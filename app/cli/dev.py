@@ -52,6 +52,8 @@ def dev(port: int, data_dir: Path | None) -> None:
         for command in (["worker"], ["beat"], ["serve", "--port", str(port)]):
             services[command[0]] = local_servers.spawn([sys.executable, "-P", "-m", "app.cli", *command])
             running.callback(local_servers.stop, services[command[0]])
+        for service in services.values():  # so that they wind down together
+            running.callback(service.terminate)
         url = f"http://127.0.0.1:{port}"
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         local_servers.wait_until_up(

@@ -58,12 +58,14 @@ def serve(host: str, port: int, processes: int) -> None:
 @click.command()
 def worker() -> None:
     """Run turns, deliveries and upkeep. Start more for more capacity."""
+    from celery.apps import worker as celery_worker
     from celery.exceptions import SecurityWarning
 
     from tasks.celery_app import celery_app
 
     _prepare()
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
+    celery_worker.safe_say = lambda *_, **__: None  # it prints past the log, which already tells of a shutdown
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
     options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}
     service = celery_app.Worker(hostname=name, pool="gevent", include=TASK_MODULES, quiet=True, **options)

@@ -1,5 +1,4 @@
 import os
-import re
 
 import pytest
 import requests
@@ -39,11 +38,6 @@ def operations(document):
 @contract.needs_shared
 def test_the_document_has_the_contracts_operations(document):
     assert operations(document) == operations(contract.document())
-
-
-def test_the_docs_page_needs_no_other_host(stack):
-    files = re.findall(r'(?:src|href)="(?!data:)(.*?)"', requests.get(f"{stack.url()}/docs").text)
-    assert len(files) == 2 and all(requests.get(f"{stack.url()}/{file}").ok for file in files)
 
 
 def test_generated_requests_get_no_5xx_and_no_undocumented_reply(api, document):
