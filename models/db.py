@@ -20,6 +20,8 @@ from models.settings import settings
 T = TypeVar("T")
 
 NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
+# How long Postgres may stay silent: on any statement, and on the prepared ones, which touch few rows.
+SLOW_SECONDS, QUICK_SECONDS = 60, 4
 
 _transaction: ContextVar[Connection | None] = ContextVar("transaction", default=None)
 
@@ -30,7 +32,7 @@ def _pool() -> Pool:
 
 
 @contextmanager
-def _connection() -> Iterator[Connection]:
+def _connection(patience: float = SLOW_SECONDS) -> Iterator[Connection]:
     if held := _transaction.get():
         yield held
         return
@@ -38,6 +40,7 @@ def _connection() -> Iterator[Connection]:
         connection = _pool().take()
     except psycopg2.Error as error:
         raise Unavailable(str(error).strip()) from None
+    connection.patience = patience
     try:
         yield connection
     except (errors.UniqueViolation, errors.ForeignKeyViolation, errors.TransactionRollbackError):
@@ -83,12 +86,14 @@ def execute(statement: sa.ClauseElement) -> int:
 class Query(Generic[T]):
     """A statement whose rows travel as JSON and arrive as `row`."""
 
+    _patience = SLOW_SECONDS
+
     def __init__(self, statement: Any, row: type[T]) -> None:
         self._statement = sa.select(sa.cast(sa.func.row_to_json(statement.cte("result").table_valued()), sa.Text))
         self._decode = msgspec.json.Decoder(row).decode
 
     def all(self, **parameters: Any) -> list[T]:
-        with _connection() as connection:
+        with _connection(self._patience) as connection:
             return [self._decode(row) for (row,) in self._run(connection, parameters).fetchall()]
 
     def first(self, **parameters: Any) -> T | None:
@@ -107,6 +112,7 @@ class Query(Generic[T]):
 class Prepared(Query[T]):
     """A query that Postgres plans once a connection, for the statements that every turn runs."""
 
+    _patience = QUICK_SECONDS
     # A plan outlives the table size it was made for, so it must never be a scan of a table that was small.
     _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
 

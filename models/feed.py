@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from models import db, store, views
+from models.change import Change
 from models.records import Message, Session, State, Transition, Turn
 from models.scope import Scope
 from models.tables import invocations, messages, sessions, transitions
@@ -87,6 +88,11 @@ _MOVED = db.Prepared(
 def read_turn(scope: Scope, invocation_id: str, after_sequence: int = 0) -> TurnWithMessages:
     """A turn and its messages, from one snapshot."""
     return store.visible(_TURN.first(id=invocation_id, after=after_sequence), scope, "Invocation")
+
+
+def as_admitted(change: Change) -> TurnWithMessages:
+    """What read_turn() would have given at the moment of the admission."""
+    return TurnWithMessages(change.session, change.turn, change.written(Message)[-1:])
 
 
 def messages_between(session: Session, after: int, through: int) -> list[Message]:

@@ -15,13 +15,14 @@ from psycopg2 import extensions
 from models.errors import Unavailable
 from models.settings import settings
 
-CONNECT_SECONDS, QUEUE_SECONDS, STATEMENT_SECONDS = 2, 10, 60
+CONNECT_SECONDS, QUEUE_SECONDS = 2, 5
 
 _poll = monkey.get_original("select", "poll")
 
 
 class Connection(extensions.connection):
     prepared: set[str]
+    patience: float = CONNECT_SECONDS  # the longest silence from the server
 
     @property
     def is_hung_up(self) -> bool:
@@ -35,10 +36,9 @@ class Connection(extensions.connection):
 
 def _wait(connection: Connection) -> None:
     """Lets other greenlets run while psycopg2 waits."""
-    timeout = STATEMENT_SECONDS if connection.status == extensions.STATUS_READY else CONNECT_SECONDS
     while (state := connection.poll()) != extensions.POLL_OK:
         wait = wait_read if state == extensions.POLL_READ else wait_write
-        wait(connection.fileno(), timeout, psycopg2.OperationalError("Postgres did not answer in time"))
+        wait(connection.fileno(), connection.patience, psycopg2.OperationalError("Postgres did not answer in time"))
 
 
 def connect() -> Connection:

@@ -31,7 +31,7 @@ APP = "dev"
 def dev(port: int, data_dir: Path | None) -> None:
     """Run Postgres, Redis, the API, a worker and beat, for trying turnkeep out."""
     directory = data_dir or programs.default_home() / "dev"
-    directory.mkdir(parents=True, exist_ok=True)
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, _stop_once)
     with suppress(KeyboardInterrupt), ExitStack() as running:

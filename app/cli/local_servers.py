@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,32 +98,35 @@ class Postgres(Server):
         version = data / "PG_VERSION"
         program = find_program("postgres", int(version.read_text()) if version.exists() else None)
         data.mkdir(mode=0o700, exist_ok=True)
-        if user:
-            os.chown(data, user["user"], user["group"])
-            self._let_server_user_in(user)
-        if not version.exists():
-            self._initialize(program.with_name("initdb"), data, user)
-        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=UTC", *options]
-        command = [program, "-D", data, "-p", str(self.port), *(f"--{setting}" for setting in settings)]
-        self._run(command, lambda: psycopg2.connect(self.url).close(), cwd="/", **user)
+        with _reachable(data, user) as (path, as_user):
+            if not version.exists():
+                self._initialize(program.with_name("initdb"), path, as_user)
+            settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=UTC", *options]
+            command = [program, "-D", path, "-p", str(self.port), *(f"--{setting}" for setting in settings)]
+            self._run(command, lambda: psycopg2.connect(self.url).close(), **as_user)
 
-    def _let_server_user_in(self, user: dict[str, Any]) -> None:
-        """Opens our own directory to passage, and no other."""
-        self.directory.chmod(0o711)
-        if subprocess.run(["test", "-x", self.directory], cwd="/", **user).returncode:
-            message = (
-                f"As root, Postgres runs as `nobody`, who cannot reach {self.directory}. Choose another --data-dir."
-            )
-            raise click.ClickException(message)
-
-    def _initialize(self, initdb: Path, data: Path, user: dict[str, Any]) -> None:
-        with tempfile.NamedTemporaryFile("w") as password:
+    def _initialize(self, initdb: Path, data: str, as_user: dict[str, Any]) -> None:
+        with tempfile.NamedTemporaryFile("w", dir="/tmp") as password:
             print(self.password, file=password, flush=True)
-            os.chown(password.name, user.get("user", -1), -1)
+            os.chown(password.name, as_user.get("user", -1), -1)
             options = ["-U", "turnkeep", "-A", "scram-sha-256", "--pwfile", password.name, "-E", "UTF8", "--no-locale"]
-            done = subprocess.run([initdb, "-D", data, *options], capture_output=True, text=True, cwd="/", **user)
+            done = subprocess.run([initdb, "-D", data, *options], capture_output=True, text=True, **as_user)
         if done.returncode:
             raise click.ClickException(f"initdb failed:\n{done.stderr}")
+
+
+@contextmanager
+def _reachable(data: Path, user: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A path to `data` and the options to spawn with. Another user gets in by a descriptor, whatever lies above."""
+    if not user:
+        yield str(data), {}
+        return
+    os.chown(data, user["user"], user["group"])
+    descriptor = os.open(data, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}", {"pass_fds": [descriptor], "cwd": "/", **user}
+    finally:
+        os.close(descriptor)
 
 
 class Redis(Server):

@@ -57,6 +57,7 @@ def find_program(name: str, major: int | None = None) -> Path:
         packages = await solve(["conda-forge"], [wanted], virtual_packages=VirtualPackage.detect())
         await install(packages, prefix, show_progress=False)
 
+    prefix.mkdir(parents=True, exist_ok=True)
     click.echo(f"Installing {package} from conda-forge into {prefix} ...", err=True)
     try:
         asyncio.run(download())

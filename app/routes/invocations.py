@@ -68,7 +68,8 @@ def create_invocation(scope: Scope, document: Json) -> Response | frames.Acknowl
         return ack
     start = Position(0, 0)
     greeting = frames.on_wire(frames.Accepted(*structs.astuple(ack)), cursors.issue(turn.id, start))
-    return InvocationStream(scope, feed.read_turn(scope, turn.id), start, greeting).respond(202, wants_previews=True)
+    first = feed.as_admitted(admitted.change) if admitted.change else feed.read_turn(scope, turn.id)
+    return InvocationStream(scope, first, start, greeting).respond(202, wants_previews=True)
 
 
 def _prefers_events() -> bool:

@@ -1,7 +1,10 @@
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import repeat
 
+import psutil
 import redis
 import requests
 
@@ -50,6 +53,32 @@ def test_a_short_postgres_outage_repeats_no_model_call(api, fragile):
         fragile.start_postgres()
     assert until(stream, "invocation.result")[-1].data["result"]["output_text"] == "one two"
     assert len(script.requests) == 1
+
+
+def test_a_frozen_postgres_gives_503_and_needs_no_restart(api, fragile):
+    postgres = psutil.Process(fragile.postgres.process.pid)
+    frozen = [postgres, *postgres.children()]
+    for process in frozen:
+        process.suspend()
+    try:
+        api.refused(503)
+    finally:
+        for process in frozen:
+            process.resume()
+    assert api.run().output_text == "ok"
+
+
+def test_bodies_far_past_their_limit_are_refused_under_a_memory_cap(api, fragile):
+    [server] = psutil.Process(fragile.processes["serve"].pid).children()
+    unlimited = server.rlimit(psutil.RLIMIT_AS)
+    server.rlimit(psutil.RLIMIT_AS, (server.memory_info().vms + (64 << 20), unlimited[1]))
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            chunked = [repeat(b" " * (1 << 20), 80) for _ in range(4)]
+            refusals = list(pool.map(lambda data: api.expect(400, "POST", "/v1/invocations", data=data), chunked))
+    finally:
+        server.rlimit(psutil.RLIMIT_AS, unlimited)
+    assert all("larger than 24 MiB" in refusal["message"] for refusal in refusals)
 
 
 def test_idle_connections_closed_by_postgres_fail_no_request(api, fragile):

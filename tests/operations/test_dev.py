@@ -14,7 +14,6 @@ from tests.support.stack import COMMAND, clean_environment, scratch_directory
 def dev(command, directory, **settings):
     """Yields what `turnkeep dev` printed. Afterwards, Ctrl-C must leave nothing running."""
     arguments = ["dev", "--port", str(local_servers.free_port()), "--data-dir", directory / "data"]
-    directory.chmod(0o755)
     process = local_servers.spawn(
         [*command, *arguments], env=clean_environment() | settings, stdout=subprocess.PIPE, cwd=directory
     )

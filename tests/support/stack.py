@@ -46,7 +46,6 @@ def wait_for_port(process, port, log=None):
 
 @contextmanager
 def scratch_directory():
-    """Not pytest's, which the user that Postgres runs as under root cannot enter."""
     directory = Path(tempfile.mkdtemp(prefix="turnkeep-"))
     try:
         yield directory
