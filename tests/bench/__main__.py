@@ -15,7 +15,7 @@ from tests.bench import load, systems
 from tests.support.stack import scripted_provider
 
 WORKLOADS = ["turns", "tools", "latency", "streams:200", "history:100", "history:1000"]
-# Aegra falls seconds behind at a quarter of these sizes, so it is not the faster peer there.
+# Aegra is several times slower than DBOS on the small workloads, and these two would take it many minutes.
 TOO_MUCH_FOR = {"aegra": ("streams:200", "history:1000")}
 
 

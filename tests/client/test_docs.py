@@ -35,6 +35,10 @@ def test_the_readme(run_samples):
     assert tool_results(defined["answer"])[0]["content"] == "shipped"
 
 
+def test_the_projects_readme(run_samples):
+    assert run_samples("README.md")[1] == ["Shipped."]
+
+
 def test_the_manual(run_samples, signing_secret, serve_https, monkeypatch):
     defined, printed = run_samples("docs/client.md")
     assert printed[:3] == ["Shipped.", "Stopped by max_output_tokens", "shipping 2027-03-05"]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import click
 import pytest
@@ -49,6 +50,13 @@ def test_every_command_is_listed_with_its_options():
 def test_each_sample_request_is_admitted(api, signing_secret, endpoint, sample):
     ours = re.sub(r"https://example\.com/\w+", endpoint().url, sample)
     api.admit_body(turn_body() | json.loads(ours)).finish()
+
+
+def test_the_readmes_request_streams_an_answer(api):
+    command = re.search(r"```sh\n(curl.*?)```", PAGES[ROOT / "README.md"], re.DOTALL)[1]
+    script = f"TURNKEEP_API_KEY={api.key}\n{command.replace('http://127.0.0.1:8000', api.url)}"
+    streamed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=30).stdout
+    assert "output_text.delta" in streamed and "You said: Say hello." in streamed
 
 
 def test_the_sample_models_file_loads(tmp_path, monkeypatch):
