@@ -86,9 +86,9 @@ class Hub:
                 log.exception("the poll for streams failed")
 
     def _end_revoked(self) -> None:
-        for digest in list(self._streams_by_key):
-            for listener in () if keys.authenticate(digest) else self.all():
-                if listener.key_digest == digest:
+        if revoked := {digest for digest in list(self._streams_by_key) if not keys.authenticate(digest)}:
+            for listener in self.all():
+                if listener.key_digest in revoked:
                     listener.put("rotate")
 
     def _find_lost_notices(self) -> None:

@@ -37,9 +37,9 @@ def _channel(name: str) -> str:
     return f"turnkeep:{client().connection_pool.connection_kwargs.get('db', 0)}:{name}"
 
 
-def _connection(timeout: float) -> Any:
+def _connection() -> Any:
     pool = client().connection_pool
-    return pool.connection_class(**pool.connection_kwargs | {"socket_timeout": timeout})
+    return pool.connection_class(**pool.connection_kwargs | {"socket_timeout": SILENCE_SECONDS})
 
 
 class Sender:
@@ -51,7 +51,7 @@ class Sender:
         self.has_work, self.is_idle = Event(), Event()
         self.is_idle.set()
         self._last_preview: dict[str, Preview] = {}
-        self._connection = _connection(SILENCE_SECONDS)
+        self._connection = _connection()
         gevent.spawn(self._run)
 
     def preview(self, preview: Preview) -> None:
@@ -123,7 +123,7 @@ def flush(seconds: float = 2) -> None:
 
 def listen(channel: str, on_message: Callable[[bytes], None], on_link: Callable[[bool], None]) -> None:
     """Runs for ever. `on_link` hears of each subscription and each loss of one."""
-    connection, is_linked = _connection(SILENCE_SECONDS), False
+    connection, is_linked = _connection(), False
     while True:
         try:
             connection.send_command("SUBSCRIBE", _channel(channel))

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -18,7 +17,7 @@ log = structlog.get_logger()
 
 BATCH, BATCHES_A_PASS = 500, 100
 
-# Beat's messages pile up while no worker runs; one pass at a time does for them all.
+# A pass can outlast beat's period, and a second beat doubles its messages; one pass at a time does for them all.
 _reaping, _sweeping = threading.Lock(), threading.Lock()
 
 
@@ -68,8 +67,9 @@ def _attend(invocation_id: str) -> bool:
         leases.attend(change, store.load_spec(change.turn.spec_id))
 
     try:
-        with suppress(Refusal):  # erased meanwhile
-            effects.transact(partial(store.load_turn, None, invocation_id), attend)
+        effects.transact(partial(store.load_turn, None, invocation_id), attend)
+    except Refusal:  # erased meanwhile
+        pass
     except Unavailable:
         return False
     except Exception:  # one turn must not keep the reaper from the others

@@ -38,6 +38,17 @@ class Matches(validate.Regexp):
         return value
 
 
+TOOL_NAME = Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`")
+
+
+def not_reserved(prefix: str) -> Callable[[str], None]:
+    def check(name: str) -> None:
+        if name.lower().startswith(prefix):
+            raise ValidationError(f"must not begin with `{prefix}`, which is reserved")
+
+    return check
+
+
 class Whole(fields.Integer):
     """10 and 10.0, but not "10", 10.5 or true."""
 

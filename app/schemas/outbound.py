@@ -4,7 +4,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from app.schemas.fields import Items, Matches, Strict, Strings, Whole, between, one_of, text
+from app.schemas.fields import TOOL_NAME, Items, Matches, Strict, Strings, Whole, between, not_reserved, one_of, text
 from models.codec import encode
 from models.deliveries import EVENTS
 from tasks import egress
@@ -29,11 +29,6 @@ def _https(url: str) -> None:
 
 def url() -> fields.String:
     return text(egress.MAX_URL_LENGTH, _https, required=True, metadata={"example": "https://example.com/hook"})
-
-
-def _not_reserved(name: str) -> None:
-    if name.lower().startswith("nvoken"):
-        raise ValidationError("must not begin with `nvoken`, which is reserved")
 
 
 def _settable(headers: dict[str, Any]) -> None:
@@ -63,12 +58,7 @@ class McpTimeouts(Strict):
 
 
 class McpServer(Strict):
-    name = text(
-        24,
-        Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`"),
-        _not_reserved,
-        required=True,
-    )
+    name = text(24, TOOL_NAME, not_reserved("nvoken"), required=True)
     url = url()
     transport = one_of("streamable_http")
     allowed_tools = Items(text(128), 1, 32, unique=True)

@@ -5,13 +5,25 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.schemas.fields import Items, Matches, Number, Strict, Tagged, Whole, between, key, one_of, text
+from app.schemas.fields import (
+    TOOL_NAME,
+    Items,
+    Matches,
+    Number,
+    Strict,
+    Tagged,
+    Whole,
+    between,
+    key,
+    not_reserved,
+    one_of,
+    text,
+)
 from app.schemas.outbound import CallbackTarget, McpServer
 from models import schema_subset
 from models.catalog import Effort, ToolChoice
 from models.codec import Json
 
-TOOL_NAME = Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`")
 HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
 
 
@@ -22,11 +34,6 @@ def provider(**options: Any) -> fields.String:
 def not_empty(value: Json) -> None:
     if not value:
         raise ValidationError("must have at least one member")
-
-
-def _not_reserved(name: str) -> None:
-    if name.lower().startswith("nvoken_"):
-        raise ValidationError("must not begin with `nvoken_`, which is reserved")
 
 
 def _whole_microdollars(amount: float) -> None:
@@ -82,7 +89,7 @@ class BuiltinTool(Strict):
 
 
 class HostTool(Strict):
-    name = text(64, TOOL_NAME, _not_reserved, required=True)
+    name = text(64, TOOL_NAME, not_reserved("nvoken_"), required=True)
     description = text(4096, required=True)
     mode = one_of("host", required=True)
     input_schema = fields.Dict(required=True)
