@@ -1,63 +1,50 @@
 """nvoken_fetch: a web page as text that a model can read."""
 
-import time
+import re
 from typing import Any
 from urllib.parse import urldefrag, urljoin
 
 import gevent
-import html_to_markdown
-from w3lib.encoding import html_to_unicode
 
 from tasks import egress
 from tasks.addresses import EgressRefused
 from tasks.egress import EgressFailed
+from tasks.pages import Page, Unreadable, child
 
-SECONDS, MAX_REDIRECTS = 10, 5
-MAX_DOWNLOAD_BYTES, MAX_TEXT_BYTES = 2 << 20, 64 << 10
-CUT_MARK = "\n\n[Truncated: the page is longer than 64 KiB.]"
-ACCEPT = {"Accept": "text/markdown, text/html, text/*;q=0.9, application/json;q=0.8"}
+SECONDS, MAX_REDIRECTS, MAX_DOWNLOAD_BYTES = 10, 5, 2 << 20
+ACCEPT = {"Accept": "text/markdown, text/html, text/*;q=0.9, application/json;q=0.8, */*;q=0.1"}
+# Only gzip is asked for. Egress also unpacks deflate, and passes these on as they came.
+OTHER_COMPRESSION = re.compile(r"\b(br|zstd|compress|x-gzip)\b", re.I)
 
 
 def fetch(url: Any) -> str:
     if not isinstance(url, str):
         raise EgressRefused("The input must have a `url` string.")
-    reply = _download(url.strip())
-    if reply.status >= 300:
-        raise EgressFailed(f"The server answered {reply.status}.")
-    content_type = reply.headers.get("content-type", "text/plain")
-    media_type = content_type.partition(";")[0].strip().lower()
-    if not (media_type.startswith("text/") or media_type.endswith(("json", "xml"))):
-        raise EgressFailed("The URL holds something other than text.")
-    _, text = html_to_unicode(content_type, reply.body)
-    if "html" in media_type:
-        text = gevent.get_hub().threadpool.apply(_markdown, (text,))  # off the loop that carries the streams
-    if text is None:
-        raise EgressFailed("The page could not be read as HTML.")
-    encoded = text.encode(errors="replace")
-    if len(encoded) <= MAX_TEXT_BYTES and not reply.is_cut:
-        return encoded.decode()
-    return encoded[: MAX_TEXT_BYTES - len(CUT_MARK)].decode(errors="ignore") + CUT_MARK
+    try:
+        with gevent.Timeout(SECONDS, EgressFailed(f"The page was not fetched and read within {SECONDS} s.")):
+            return child.read(_page(*_download(url.strip())))
+    except Unreadable as error:
+        raise EgressFailed(str(error)) from None
 
 
-def _download(url: str) -> egress.Reply:
-    end = time.monotonic() + SECONDS
+def _download(url: str) -> tuple[str, egress.Reply]:
     try:
         for _ in range(MAX_REDIRECTS + 1):
-            seconds = max(0, end - time.monotonic())
-            reply = egress.request(
-                "GET", urldefrag(url).url, headers=ACCEPT, seconds=seconds, max_bytes=MAX_DOWNLOAD_BYTES
-            )
+            url = urldefrag(url).url
+            reply = egress.request("GET", url, headers=ACCEPT, seconds=SECONDS, max_bytes=MAX_DOWNLOAD_BYTES)
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
-                return reply
+                return url, reply
             url = urljoin(url, reply.headers["location"])
     except ValueError:
         raise EgressRefused("The URL is not well formed.") from None
     raise EgressFailed(f"The URL redirects more than {MAX_REDIRECTS} times.")
 
 
-def _markdown(html: str) -> str | None:
-    options = html_to_markdown.ConversionOptions(extract_metadata=False, skip_images=True)
-    try:
-        return html_to_markdown.convert(html, options).content or ""
-    except Exception:  # it refuses, for one, binary data sent as HTML
-        return None
+def _page(url: str, reply: egress.Reply) -> Page:
+    if reply.status >= 300:
+        raise EgressFailed(f"The server answered {reply.status}.")
+    if not reply.body:
+        raise EgressFailed(f"The server answered {reply.status} with no content.")
+    if compression := OTHER_COMPRESSION.search(reply.headers.get("content-encoding", "")):
+        raise EgressFailed(f"The server compressed the page with {compression[0]}, which was not asked for.")
+    return Page(url, reply.headers.get("content-type", ""), reply.body, is_partial=reply.is_cut or reply.status == 206)
