@@ -57,9 +57,14 @@ def watched(base_settings):
 
 @pytest.fixture(scope="module")
 def turn(watched, endpoint):
+    def answer_once_parked(handler):
+        """An answer that beat the fetch would let the first segment finish the turn."""
+        eventually(lambda: any(span.name == "invoke_agent agent" for span in SPANS))
+        reply({"content": PROMPT})(handler)
+
     step = calling("charge", say=PROMPT, fail=[500])
     step["tools"].append({"name": "nvoken_fetch", "input": {"url": endpoint(reply(PROMPT)).url}})
-    tools = [callback(endpoint(reply({"content": PROMPT}))), {"name": "nvoken_fetch", "mode": "builtin"}]
+    tools = [callback(endpoint(answer_once_parked)), {"name": "nvoken_fetch", "mode": "builtin"}]
     headers = {"traceparent": f"00-{TRACE}-{CALLER_SPAN}-01", "X-Anthropic-Api-Key": PROVIDER_KEY}
     return watched.api.run(Script(step, {"say": PROMPT}), spec={"tools": tools}, headers=headers)
 
