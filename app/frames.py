@@ -75,4 +75,12 @@ OfSession = TranscriptUpdate | TextDelta | ThinkingDelta | Resync | End
 
 def on_wire(frame: Struct, cursor: str | None = None) -> bytes:
     head = f"id: {cursor}\n" if cursor else ""
-    return f"{head}event: {frame.__struct_config__.tag}\ndata: ".encode() + encode(frame) + b"\n\n"
+    return f"{head}event: {frame.__struct_config__.tag}\ndata: ".encode() + _on_one_line(encode(frame)) + b"\n\n"
+
+
+def _on_one_line(data: bytes) -> bytes:
+    """JSON may hold these characters as they are, but some clients end a line at them."""
+    if not data.isascii():
+        for character in "\x85\u2028\u2029":
+            data = data.replace(character.encode(), b"\\u%04x" % ord(character))
+    return data

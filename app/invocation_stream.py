@@ -56,4 +56,4 @@ class InvocationStream(Stream):
     def _result(self, turn: views.Invocation, messages: list[views.Message] | None) -> views.Result:
         if messages is None:
             return feed.read_turn(self._scope, turn.id).result()
-        return views.result(structs.replace(turn, spec=store.load_spec(turn.spec_id)), messages)
+        return views.result(structs.replace(turn, spec=store.spec_as_sent(turn.spec_id)), messages)

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from models import credentials, lifecycle, media, policy, quotas, sessions, signing_keys, store
+from models import credentials, lifecycle, policy, quotas, sessions, signing_keys, store
 from models.admission_query import Found, load, spec_digest
 from models.change import Change
 from models.commit import commit
 from models.errors import Conflict, Refusal, invalid, not_found
 from models.ids import new_id
-from models.records import Agent, Progress, Session, Spec, State, Turn
+from models.records import Agent, Progress, Session, SpecSnapshot, State, Turn
 from models.request import TurnRequest
 from models.scope import Scope
 
@@ -38,9 +38,8 @@ def admit(scope: Scope, request: TurnRequest, check_rate: Callable[[str], None])
         check_rate(session.tenant_key)
         change = Change(State(found.now, session, found.turn, found.nudges))
         _decide(change, request, found)
-        attached = request.media if change.admitted_turn else {}
         try:
-            with quotas.room_for_a_turn(change), media.stored_with_commit(session.id, attached):
+            with quotas.room_for_a_turn(change):
                 if change:
                     commit(change)
             break
@@ -86,12 +85,14 @@ def _decide(change: Change, request: TurnRequest, found: Found) -> None:
             if change.turn.is_live:
                 return
     if session.version == 0 and (asked := request.session_options.get("compaction")):
-        session.compaction = policy.resolve_compaction(asked, spec["model"])
+        session.compaction = policy.resolve_compaction(asked, spec.model)
     if not found.agent_id:
         change.rows.append(Agent(turn.agent_id, session.app_id, request.agent_key, change.now))
     if not found.spec_id:
-        change.rows.append(Spec(turn.spec_id, session.app_id, spec_digest(session.app_id, spec), spec))
+        body = request.spec_as_sent
+        change.rows.append(SpecSnapshot(turn.spec_id, session.app_id, spec_digest(session.app_id, body), body))
     change.turn = change.admitted_turn = turn
+    change.media = request.media
     session.agent_id = turn.agent_id
     turn.first_sequence = change.append("user", request.content).sequence
     change.move_to("queued")
@@ -100,10 +101,10 @@ def _decide(change: Change, request: TurnRequest, found: Found) -> None:
 
 def _new_turn(change: Change, request: TurnRequest, found: Found) -> Turn:
     session, spec, now = change.session, request.spec, change.now
-    provider = spec["model"]["provider"]
+    provider = spec.model.provider
     policy.check(spec, request.content)
     limits = policy.resolve_limits(spec)
-    if session.compaction and session.compaction["model"]["provider"] != provider:
+    if session.compaction and session.compaction.model.provider != provider:
         raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
     if (path := request.signed_path) and not signing_keys.current(session.app_id):
         raise invalid(path, "needs a signing key: run `turnkeep signing-keys create --app NAME`")
@@ -120,7 +121,7 @@ def _new_turn(change: Change, request: TurnRequest, found: Found) -> Turn:
         fingerprint=request.fingerprint,
         spec_id=found.spec_id or new_id("spec"),
         provider=provider,
-        model=spec["model"]["id"],
+        model=spec.model.id,
         limits=limits,
         metadata=request.metadata,
         notify=request.notify,

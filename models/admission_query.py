@@ -42,8 +42,8 @@ def load(scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
         agent_key=request.agent_key,
         idempotency_key=request.idempotency_key,
         selected=request.session_id or request.session_key,
-        digest=spec_digest(scope.app_id, request.spec),
-        provider=request.spec["model"]["provider"],
+        digest=spec_digest(scope.app_id, request.spec_as_sent),
+        provider=request.spec.model.provider,
     )[0]
 
 

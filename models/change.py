@@ -1,5 +1,6 @@
 """What one transition does to a Session. Transitions fill a Change in and touch nothing else; the store commits it."""
 
+from collections.abc import Iterable
 from copy import copy
 from datetime import UTC, timedelta
 from typing import TypeVar
@@ -7,12 +8,22 @@ from typing import TypeVar
 from msgspec import Struct
 
 from models import clocks
-from models.codec import Json
+from models.blocks import Block
 from models.ids import new_id
 from models.records import Message, ModelCall, Role, State, Status, Transition, Turn
 from models.usage import Usage
 
 Row = TypeVar("Row", bound=Struct)
+
+
+class Omission(Struct, frozen=True):
+    """Messages, from a sequence on, that later turns are not to send to the model."""
+
+    from_sequence: int
+    spares_input: bool
+
+    def covers(self, message: Message) -> bool:
+        return message.sequence >= self.from_sequence and not (self.spares_input and message.role == "user")
 
 
 class Change:
@@ -28,8 +39,8 @@ class Change:
             self.turn.progress = copy(self.turn.progress)
         self.admitted_turn: Turn | None = None
         self.rows: list[Struct] = []
-        self.omit_work_from: int | None = None  # assistant and tool messages, from this sequence on
-        self.omit_all_from: int | None = None
+        self.media: dict[str, str] = {}  # as base64, by digest
+        self.omission: Omission | None = None
 
     def __bool__(self) -> bool:
         return bool(self.rows) or self.session != self.before.session or self.loaded_turn != self.before.turn
@@ -44,7 +55,8 @@ class Change:
     def written(self, kind: type[Row]) -> list[Row]:
         return [row for row in self.rows if isinstance(row, kind)]
 
-    def append(self, role: Role, content: list[Json]) -> Message:
+    def append(self, role: Role, blocks: Iterable[Block]) -> Message:
+        content = list(blocks)
         self.session.sequence = self.turn.last_sequence = self.session.sequence + 1
         message = Message(new_id("smsg"), self.session.id, self.turn.id, self.session.sequence, role, content, self.now)
         self.rows.append(message)

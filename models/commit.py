@@ -8,15 +8,15 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 from sqlalchemy.dialects.postgresql import insert
 
-from models import db, records, tables
+from models import db, media, records, tables
 from models.change import Change
 from models.codec import Json, dumps
 from models.errors import Conflict
-from models.tables import invocations, messages, sessions
+from models.tables import compactions, invocations, messages, sessions
 
 TABLES: dict[type, sa.Table] = {
     records.Agent: tables.agents,
-    records.Spec: tables.specs,
+    records.SpecSnapshot: tables.specs,
     records.Session: sessions,
     records.Turn: invocations,
     records.Message: messages,
@@ -24,18 +24,16 @@ TABLES: dict[type, sa.Table] = {
     records.Nudge: tables.nudges,
     records.Delivery: tables.deliveries,
     records.ModelCall: tables.model_calls,
-    records.Summary: tables.summaries,
+    records.Summary: tables.compactions,
     records.Discovery: tables.discoveries,
 }
-# What an update may write; for the last two, what a second row with the same key replaces.
+# What an update may write; for nudges, what a second row with the same key replaces.
 MUTABLE = {
     "sessions": "agent_id metadata usage version sequence revision accepted_sequence epoch expires_at updated_at",
     "invocations": "status stop_reason error usage attempt progress lease_token lease_expires_at attend_at"
     " last_sequence deadline_at updated_at ended_at",
     "nudges": "status message_sequence settled_at",
-    "summaries": "through_sequence content",
 }
-NEVER = 2**62
 
 
 def commit(change: Change) -> None:
@@ -51,11 +49,12 @@ def commit(change: Change) -> None:
         parameters["session"] = dumps(_columns(session, updating=True))
     if change.loaded_turn and change.loaded_turn != change.before.turn:
         parameters["turn"] = dumps(_columns(change.loaded_turn, updating=True))
-    if change.omit_work_from:
-        parameters |= {"work_from": change.omit_work_from, "all_from": change.omit_all_from or NEVER}
+    if omission := change.omission:
+        parameters |= {"omit_from": omission.from_sequence, "spares_input": omission.spares_input}
     parameters |= {name: dumps(rows) for name, rows in inserts.items()}
-    if not _statement(frozenset(parameters)).all(**parameters):
-        raise Conflict
+    with media.stored_with_commit(session.id, change.media):
+        if not _statement(frozenset(parameters)).all(**parameters):
+            raise Conflict
 
 
 @cache
@@ -115,15 +114,21 @@ def _statement(parts: frozenset[str]) -> db.Prepared[db.Id]:
         # What follows waits for this update, so that a replaced turn has ended before its successor is inserted.
         passed = sa.exists(update.returning(invocations.c.id).cte("turn").select())
         writes.append(sa.select(passed).cte("turn_written"))
-    if "work_from" in parts:
-        work_from, all_from = db.number("work_from"), db.number("all_from")
-        omitted = messages.update().values(omitted=sa.true())
-        omitted = omitted.where(
-            messages.c.session_id == sa.select(guard.c.id).scalar_subquery(),
-            messages.c.sequence >= sa.func.least(work_from, all_from),
-            (messages.c.sequence >= all_from) | (messages.c.role != "user"),
-        )
-        writes.append(omitted.cte("omitted"))
+    if "omit_from" in parts:
+        writes += _omissions(sa.select(guard.c.id).scalar_subquery())
     inserted = [table for table in TABLES.values() if table.name in parts and table is not sessions]
     writes += [_insert(table, passed).cte(f"new_{table.name}") for table in inserted]
     return db.Prepared(guard.select().add_cte(*writes), db.Id)
+
+
+def _omissions(session_id: sa.ScalarSelect[str]) -> list[sa.CTE]:
+    """Marks the messages. A summary that holds work which must be forgotten goes with them."""
+    start, spares_input = db.number("omit_from"), sa.cast(sa.bindparam("spares_input"), sa.Boolean)
+    omitted = messages.update().values(omitted=sa.true())
+    omitted = omitted.where(
+        messages.c.session_id == session_id, messages.c.sequence >= start, ~spares_input | (messages.c.role != "user")
+    )
+    outdated = compactions.delete().where(
+        compactions.c.session_id == session_id, compactions.c.through_sequence >= start
+    )
+    return [omitted.cte("omitted"), outdated.cte("outdated")]

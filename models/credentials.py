@@ -8,7 +8,7 @@ from models.codec import Json, dumps
 from models.errors import invalid
 from models.provider_keys import StoredKey
 from models.records import DEFAULT_TENANT, KeySource, Turn
-from models.settings import settings, variable
+from models.settings import provider_settings, variable
 
 KEYLESS = ("echo", "local")
 PATH = "/provider_credentials"
@@ -29,7 +29,7 @@ def unseal(turn: Turn) -> Secrets:
 
 
 def platform_key(provider: str) -> str | None:
-    if key := getattr(settings(), f"{provider}_api_key", None):
+    if key := getattr(provider_settings(), f"{provider}_api_key", None):
         return str(key.get_secret_value())
     return "none" if provider in KEYLESS else None
 

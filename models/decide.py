@@ -1,17 +1,14 @@
 """The agent loop: from a model's reply, the limits, the interrupt flag and the nudges to the next step."""
 
 from datetime import UTC
-from typing import Literal
-
-from msgspec import Struct
 
 from models import budget, catalog, deliveries, lifecycle, nudges, prices, tool_calls, usage
+from models.blocks import Reminder
 from models.change import Change
-from models.codec import Json
 from models.records import Failure, Message, StopReason, Turn
+from models.reply import Charge, Reply
+from models.spec import Outcome, Spec, ToolChoice
 from models.tools import Toolbox
-
-Stop = Literal["done", "length", "paused"]
 
 REVIEW = """<system-reminder>
 Before you finish, review your work against the outcome and rubric below. Correct whatever falls short, \
@@ -28,24 +25,14 @@ UNPRICED = Failure(
 )
 
 
-class Reply(Struct, frozen=True):
-    """One model call's result, the same for every provider."""
-
-    content: list[Json]
-    stop: Stop
-    usage: usage.Usage
-    served_model: str
-    searches: int = 0
-
-
-def begin_segment(change: Change, spec: Json) -> None:
+def begin_segment(change: Change, spec: Spec) -> None:
     if budget.cannot_be_priced(change.turn):
         lifecycle.fail(change, UNPRICED)
     else:
         advance(change, spec)
 
 
-def advance(change: Change, spec: Json) -> None:
+def advance(change: Change, spec: Spec) -> None:
     """With work still owed: runs on, parks or stops."""
     turn = change.turn
     if tool_calls.for_worker(turn):
@@ -60,67 +47,79 @@ def advance(change: Change, spec: Json) -> None:
         nudges.drain(change)
 
 
-def decide(change: Change, reply: Reply, spec: Json, tools: Toolbox) -> None:
+def decide(change: Change, reply: Reply, spec: Spec, tools: Toolbox) -> None:
     progress = change.turn.progress
-    cut_off_by = _length_limit(change)
+    cut_off_by = _length_limit(change.turn, reply)
     message = _record(change, reply)
-    asked = [block for block in reply.content if block["type"] == "tool_use"]
-    tool_calls.open_calls(change, asked, spec, tools)
+    tool_calls.open_calls(change, reply.calls, spec, tools)
     must_stop = _must_stop(change)
+    owes_review = spec.outcome and not progress.reviewed and not reply.is_empty
 
     if progress.interrupted:
         lifecycle.finish(change, "interrupted", spec)
     elif reply.stop == "length":
         lifecycle.finish(change, cut_off_by, spec)
-    elif asked or reply.stop == "paused" or ("outcome" in spec and not progress.reviewed):
+    elif reply.calls or reply.stop == "paused" or owes_review:
         if must_stop:
             lifecycle.finish(change, must_stop, spec)
-        elif asked:
+        elif reply.calls:
             deliveries.call_back(change, tools)
             advance(change, spec)
-        elif reply.stop == "done" and message:
-            _ask_for_review(change, message, spec["outcome"])
+        elif reply.stop == "done" and message and spec.outcome:
+            _ask_for_review(change, message, spec.outcome)
     elif change.nudges and not must_stop:
         nudges.drain(change)
     else:
         lifecycle.finish(change, "end_turn", spec)
 
 
+def discard(change: Change, charge: Charge, spec: Spec) -> None:
+    """Counts a reply that was of no use and is to be asked for again, unless that has spent a limit."""
+    count(change, charge)
+    if reason := _must_stop(change):
+        lifecycle.finish(change, reason, spec)
+
+
+def count(change: Change, charge: Charge) -> None:
+    turn, progress = change.turn, change.turn.progress
+    spent = prices.priced(charge.usage, catalog.find(turn.provider, turn.model).prices)
+    bucket = f"{change.now.astimezone(UTC).date()} {charge.served_model}"
+    change.record_model_call(charge.served_model, spent, counts_turn=bucket != progress.usage_bucket)
+    turn.usage = usage.total(turn.usage, spent)
+    progress.served_model, progress.usage_bucket = charge.served_model, bucket
+
+
 def _must_stop(change: Change) -> StopReason | None:
     return "interrupted" if change.turn.progress.interrupted else budget.exhausted(change.turn, change.now)
 
 
-def _length_limit(change: Change) -> StopReason:
-    """Which limit a reply that was cut short ran into."""
-    turn = change.turn
-    left, model_limit = budget.allowance(turn), catalog.find(turn.provider, turn.model).max_output_tokens
-    return left.limit if left and left.tokens <= (model_limit or left.tokens) else "max_output_tokens"
+def _length_limit(turn: Turn, reply: Reply) -> StopReason:
+    """Which limit a reply that was cut short ran into: the turn's, or else the model's own."""
+    left = budget.allowance(turn)
+    return left.limit if left and reply.max_tokens and left.tokens <= reply.max_tokens else "max_output_tokens"
 
 
 def _record(change: Change, reply: Reply) -> Message | None:
-    turn, progress = change.turn, change.turn.progress
-    spent = prices.priced(reply.usage, catalog.find(turn.provider, turn.model).prices)
-    bucket = f"{change.now.astimezone(UTC).date()} {reply.served_model}"
-    change.record_model_call(reply.served_model, spent, counts_turn=bucket != progress.usage_bucket)
-    turn.usage = usage.total(turn.usage, spent)
+    progress = change.turn.progress
+    count(change, reply.charge)
     progress.iteration, progress.stalls = progress.iteration + 1, 0
-    progress.served_model, progress.usage_bucket = reply.served_model, bucket
     progress.searches += reply.searches
-    progress.has_passing_blocks |= any("_passing" in block for block in reply.content)
-    message = change.append("assistant", list(reply.content)) if reply.content else None
+    progress.has_passing_blocks |= any(block.for_this_turn_only for block in reply.content)
+    message = change.append("assistant", reply.content) if reply.content else None
     change.session.accepted_sequence = change.session.sequence
     return message
 
 
-def _ask_for_review(change: Change, answer: Message, outcome: Json) -> None:
-    answer.content.append({"type": "_reminder", "text": REVIEW.format(**outcome), "_passing": True})
+def _ask_for_review(change: Change, answer: Message, outcome: Outcome) -> None:
+    text = REVIEW.format(description=outcome.description, rubric=outcome.rubric)
+    answer.content.append(Reminder(text, for_this_turn_only=True))
     change.turn.progress.reviewed = change.turn.progress.has_passing_blocks = True
     nudges.drain(change)
 
 
-def tool_choice(turn: Turn, spec: Json) -> Json:
+def tool_choice(turn: Turn, spec: Spec) -> ToolChoice:
     """A forced choice holds for the first iteration only, and the last one has no tools."""
-    asked: Json = spec.get("tool_choice", {"mode": "auto"})
-    if asked["mode"] == "none" or turn.progress.iteration + 1 >= turn.limits.max_iterations:
-        return {"mode": "none"}
-    return {"mode": "auto"} if turn.progress.iteration else asked
+    asked = spec.tool_choice or ToolChoice("auto")
+    if asked.mode == "none" or turn.progress.iteration + 1 >= turn.limits.max_iterations:
+        return ToolChoice("none")
+    return ToolChoice("auto") if turn.progress.iteration else asked

@@ -15,10 +15,9 @@ EVENTS = ("invocation.settled", "invocation.waiting")
 def call_back(change: Change, tools: Toolbox) -> None:
     turn = change.turn
     for call in turn.progress.calls:
-        if call.mode == "callback":
+        if url := tools[call.name].callback_url:
             about = {"tool_call_id": call.id, "tool_name": call.name}
             about |= {"tenant_key": turn.tenant_key} if turn.tenant_key else {}
-            url = tools[call.name].source["callback"]["url"]
             _queue(change, new_id("cbdy"), url, about, {"input": call.input}, tool_call_id=call.id)
 
 

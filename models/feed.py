@@ -35,7 +35,7 @@ class TurnWithMessages(Struct):
 
     def result(self) -> views.Result:
         shown = [views.message(message, self.turn.agent_id) for message in self.messages]
-        return views.result(views.invocation(self.turn, store.load_spec(self.turn.spec_id)), shown)
+        return views.result(views.invocation(self.turn, store.spec_as_sent(self.turn.spec_id)), shown)
 
 
 class Ending(Transition):

@@ -3,13 +3,15 @@
 import sqlalchemy as sa
 
 from models import catalog, db, prices, usage
+from models.blocks import InputBlock
 from models.change import Change
-from models.codec import Json
-from models.decide import Reply
 from models.records import Discovery, Session, Summary
-from models.tables import discoveries, summaries
+from models.reply import Charge
+from models.tables import compactions, discoveries
+from models.tools import McpTool
 
-_SUMMARY = db.Prepared(sa.select(summaries).filter_by(session_id=db.text("id")), Summary)
+_newest_first = sa.select(compactions).order_by(compactions.c.through_sequence.desc())
+_SUMMARY = db.Prepared(_newest_first.filter_by(session_id=db.text("id")).limit(1), Summary)
 _DISCOVERY = db.Prepared(sa.select(discoveries).filter_by(invocation_id=db.text("id")), Discovery)
 
 
@@ -17,20 +19,26 @@ def summary(session: Session) -> Summary | None:
     return _SUMMARY.first(id=session.id) if session.compaction else None
 
 
-def record_summary(change: Change, reply: Reply, model_id: str, content: list[Json]) -> None:
-    """The summary stands for everything before the present turn. One that came out empty only costs."""
-    session, turn = change.session, change.turn
-    spent = prices.priced(reply.usage, catalog.find(turn.provider, model_id).prices)
-    change.record_model_call(reply.served_model, spent, counts_turn=False)
+def charge_for_summary(change: Change, charge: Charge) -> None:
+    """It counts for the Session and the day, and not for the turn."""
+    session = change.session
+    assert session.compaction
+    spent = prices.priced(charge.usage, catalog.find(change.turn.provider, session.compaction.model.id).prices)
+    change.record_model_call(charge.served_model, spent, counts_turn=False)
     session.usage = usage.total(session.usage, spent)
-    if content:
-        change.rows.append(Summary(session.id, turn.first_sequence - 1, content))
-        session.epoch += 1
 
 
-def discovered_tools(invocation_id: str) -> list[Json] | None:
+def record_summary(change: Change, through_sequence: int, content: list[InputBlock]) -> None:
+    session = change.session
+    change.rows.append(Summary(session.id, through_sequence, content))
+    session.accepted_sequence = max(session.accepted_sequence, through_sequence)
+    session.epoch += 1
+
+
+def discovered_tools(invocation_id: str) -> list[McpTool] | None:
     return found.tools if (found := _DISCOVERY.first(id=invocation_id)) else None
 
 
-def record_discovery(change: Change, tools: list[Json]) -> None:
+def record_discovery(change: Change, tools: list[McpTool], sessions: str | None) -> None:
+    change.turn.progress.mcp_sessions = sessions
     change.rows.append(Discovery(change.turn.id, change.session.id, tools))

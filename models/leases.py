@@ -7,9 +7,10 @@ from msgspec import Struct
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from models import clocks, db, decide, lifecycle, tool_calls
+from models.blocks import ToolResult
 from models.change import Change
-from models.codec import Json
 from models.records import Failure
+from models.spec import Spec
 from models.tables import invocations
 
 MAX_STALLS = 5
@@ -19,7 +20,7 @@ OUTCOME_UNKNOWN = {
 }
 
 
-def claim(change: Change, token: str, spec: Json) -> None:
+def claim(change: Change, token: str, spec: Spec) -> None:
     turn = change.turn
     if turn.status != "queued" or lifecycle.fail_if_overdue(change):
         return
@@ -27,11 +28,11 @@ def claim(change: Change, token: str, spec: Json) -> None:
     turn.attempt += 1
     turn.lease_token, turn.lease_expires_at = token, change.now + clocks.lease()
     unsafe = [call for call in tool_calls.for_worker(turn) if not call.repeatable]
-    tool_calls.answer(change, [tool_calls.result(call.id, OUTCOME_UNKNOWN, is_error=True) for call in unsafe])
+    tool_calls.answer(change, [ToolResult(call.id, OUTCOME_UNKNOWN, is_error=True) for call in unsafe])
     decide.begin_segment(change, spec)
 
 
-def release(change: Change, spec: Json) -> None:
+def release(change: Change, spec: Spec) -> None:
     """Hands a running turn on to any worker."""
     if change.turn.progress.interrupted:
         lifecycle.finish(change, "interrupted", spec)
@@ -39,7 +40,7 @@ def release(change: Change, spec: Json) -> None:
         change.move_to("queued")
 
 
-def attend(change: Change, spec: Json) -> None:
+def attend(change: Change, spec: Spec) -> None:
     """Whatever a due turn needs: an ending, a new worker, or its wake-up again."""
     turn = change.turn
     if not turn.is_live or not _is_past(change.now, turn.attend_at, turn.lease_expires_at):

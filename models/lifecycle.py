@@ -1,56 +1,56 @@
 """How a turn ends. Every cause goes through settle()."""
 
 from models import clocks, deliveries, nudges, tool_calls, usage
-from models.change import Change
-from models.codec import Json
+from models.blocks import ToolResult
+from models.change import Change, Omission
 from models.records import Failure, Message, Status, StopReason
+from models.spec import Spec
 from models.structured_output import UNSATISFIED
 
-UNFINISHED = {"code": "tool_call_abandoned", "message": "The turn ended before this call had a result."}
+UNFINISHED = {
+    "code": "tool_call_abandoned",
+    "message": "The turn ended before this call had a result. It may have run.",
+}
 
 
-def settle(change: Change, status: Status, *, keeps_work: bool, refused_input: bool = False) -> None:
+def settle(change: Change, status: Status, omission: Omission | None = None) -> None:
     session, turn = change.session, change.turn
-    tool_calls.answer(change, [tool_calls.result(call.id, UNFINISHED, is_error=True) for call in turn.progress.calls])
+    tool_calls.answer(change, [ToolResult(call.id, UNFINISHED, is_error=True) for call in turn.progress.calls])
     nudges.expire(change)
-    if not keeps_work:
-        _omit(change, refused_input)
-    if not keeps_work or turn.progress.has_passing_blocks:
+    if omission:
+        change.omission = omission
+        for message in change.written(Message):
+            message.omitted = omission.covers(message)
+    if omission or turn.progress.has_passing_blocks:
         session.epoch += 1
     if status != "cancelled":
         session.usage = usage.total(session.usage, turn.usage)
-    turn.secrets, turn.ended_at = None, change.now
+    turn.secrets = turn.progress.mcp_sessions = None
+    turn.ended_at = change.now
     change.move_to(status)
     change.restart_retention()
     deliveries.notify(change, "invocation.settled")
 
 
-def _omit(change: Change, refused_input: bool) -> None:
-    change.omit_work_from = change.turn.first_sequence
-    if refused_input:
-        change.omit_all_from = change.session.accepted_sequence + 1
-    for message in change.written(Message):
-        message.omitted = refused_input or message.role != "user"
-
-
-def finish(change: Change, reason: StopReason, spec: Json) -> None:
+def finish(change: Change, reason: StopReason, spec: Spec) -> None:
     """Ends a turn at a seam, where its transcript is coherent."""
     turn = change.turn
-    if "structured_output" in spec and turn.progress.output is None:
+    if spec.structured_output and turn.progress.output is None:
         fault = turn.progress.output_fault
-        turn.error = Failure("structured_output_unsatisfied", UNSATISFIED[fault], {"reason": fault})
-        settle(change, "failed", keeps_work=True)
+        fail(change, Failure("structured_output_unsatisfied", UNSATISFIED[fault], {"reason": fault}))
         return
     turn.stop_reason = reason
     if reason == "end_turn":
         for message in [message for message in change.written(Message) if message.role == "assistant"]:
             message.is_answer = True
-    settle(change, "completed" if reason in ("end_turn", "interrupted") else "incomplete", keeps_work=True)
+    settle(change, "completed" if reason in ("end_turn", "interrupted") else "incomplete")
 
 
 def fail(change: Change, error: Failure, *, refused_input: bool = False) -> None:
+    """What the turn did has happened, so later turns see it. They lose only what a provider would refuse again."""
     change.turn.error = error
-    settle(change, "failed", keeps_work=False, refused_input=refused_input)
+    refused = Omission(change.session.accepted_sequence + 1, spares_input=False)
+    settle(change, "failed", refused if refused_input else None)
 
 
 def fail_if_overdue(change: Change) -> bool:
@@ -62,10 +62,10 @@ def fail_if_overdue(change: Change) -> bool:
 
 def cancel(change: Change) -> None:
     if change.turn.is_live:
-        settle(change, "cancelled", keeps_work=False)
+        settle(change, "cancelled", Omission(change.turn.first_sequence, spares_input=True))
 
 
-def interrupt(change: Change, spec: Json) -> None:
+def interrupt(change: Change, spec: Spec) -> None:
     """Ends a turn that is at a seam; asks its worker to, if it has one."""
     turn = change.turn
     if turn.lease_expires_at and turn.lease_expires_at > change.now:

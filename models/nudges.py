@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from msgspec import structs, to_builtins
 
 from models import db, views
+from models.blocks import Text
 from models.change import Change
 from models.codec import Json
 from models.errors import Refusal, not_found
@@ -17,8 +18,8 @@ from models.tables import nudges
 MAX_PENDING = 8
 
 
-def as_blocks(content: str | list[Json]) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+def as_blocks(content: str | list[Json]) -> list[Text]:
+    return [Text(content)] if isinstance(content, str) else [Text(block["text"]) for block in content]
 
 
 def find(change: Change, **columns: str) -> Nudge | None:

@@ -6,7 +6,10 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from models.blocks import Block, InputBlock, ToolMode
 from models.codec import Json
+from models.spec import ModelSelection
+from models.tools import McpTool
 from models.usage import Usage
 
 Status = Literal["queued", "running", "waiting", "completed", "incomplete", "failed", "cancelled"]
@@ -26,11 +29,18 @@ class Agent(Struct):
     created_at: datetime
 
 
-class Spec(Struct):
+class SpecSnapshot(Struct):
+    """A spec exactly as it was sent, shared by the turns of an App that send the same."""
+
     id: str
     app_id: str
     digest: str
     body: Json
+
+
+class Compaction(Struct, frozen=True):
+    trigger_tokens: int
+    model: ModelSelection
 
 
 class Session(Struct, kw_only=True):
@@ -40,7 +50,7 @@ class Session(Struct, kw_only=True):
     agent_id: str | None = None
     session_key: str | None = None
     user_key: str | None = None
-    compaction: Json | None = None
+    compaction: Compaction | None = None
     ttl_seconds: int | None = None
     metadata: dict[str, str] | None = None
     usage: Usage | None = None
@@ -75,7 +85,7 @@ class Call(Struct, omit_defaults=True, frozen=True):
     id: str
     name: str
     input: Json
-    mode: str
+    mode: ToolMode
     repeatable: bool = False
 
 
@@ -100,6 +110,7 @@ class Progress(Struct, omit_defaults=True):
     output_provenance: Json | None = None
     output_fault: str = "missing"
     traceparent: str | None = None
+    mcp_sessions: str | None = None  # encrypted, since a session ID can stand in for a credential
 
 
 class Turn(Struct, kw_only=True):
@@ -146,14 +157,12 @@ class Turn(Struct, kw_only=True):
 
 
 class Message(Struct):
-    """Block types and members that begin with an underscore are private: for the model, never for a read."""
-
     id: str
     session_id: str
     invocation_id: str
     sequence: int
     role: Role
-    content: list[Json]
+    content: list[Block]
     created_at: datetime
     is_answer: bool = False
     omitted: bool = False  # from what later turns send to the model
@@ -215,9 +224,11 @@ class ModelCall(Struct):
 
 
 class Summary(Struct):
+    """Stands, for the model, for a Session's messages up to a sequence."""
+
     session_id: str
     through_sequence: int
-    content: list[Json]
+    content: list[InputBlock]
 
 
 class Discovery(Struct):
@@ -225,7 +236,7 @@ class Discovery(Struct):
 
     invocation_id: str
     session_id: str
-    tools: list[Json]
+    tools: list[McpTool]
 
 
 class State(Struct):

@@ -1,12 +1,13 @@
 """A valid request for a turn, taken apart: what is snapshotted, what is secret, and what a replay must repeat."""
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from models import media
+from models.blocks import InputBlock
 from models.codec import Json, digest
 from models.credentials import Secrets
 from models.deliveries import EVENTS
-from models.nudges import as_blocks
+from models.spec import CallbackTool, Spec, parse_spec
 
 
 class TurnRequest(Struct, kw_only=True):
@@ -18,9 +19,10 @@ class TurnRequest(Struct, kw_only=True):
     session_key: str | None
     session_options: Json
     if_active: str
-    content: list[Json]
+    content: list[InputBlock]
     media: dict[str, str]
-    spec: Json
+    spec: Spec
+    spec_as_sent: Json
     metadata: dict[str, str] | None
     notify: Json | None
     credential: Json | None
@@ -33,8 +35,8 @@ class TurnRequest(Struct, kw_only=True):
         material = {
             "/session_id": self.session_id,
             "/session_key": self.session_key,
-            "/input": self.content,
-            "/spec": self.spec,
+            "/input": to_builtins(self.content),
+            "/spec": self.spec_as_sent,
             "/metadata": self.metadata,
             "/notify": self.notify,
             "/if_active": self.if_active != "reject" and self.if_active,
@@ -44,15 +46,15 @@ class TurnRequest(Struct, kw_only=True):
     @property
     def signed_path(self) -> str | None:
         """The first member that calls for a signed delivery."""
-        for index, tool in enumerate(self.spec.get("tools", ())):
-            if tool["mode"] == "callback":
+        for index, tool in enumerate(self.spec.tools):
+            if isinstance(tool, CallbackTool):
                 return f"/spec/tools/{index}/callback"
         return "/notify" if self.notify else None
 
 
 def turn_request(body: Json) -> TurnRequest:
     spec, notify, credential = body["spec"], body.get("notify"), body.get("provider_credentials", [None])[0]
-    content, data = media.separate(as_blocks(body["input"]))
+    content, data = media.separate(body["input"])
     secrets = Secrets(
         credential["credential"]["api_key"].strip() if credential and "credential" in credential else None
     )
@@ -70,7 +72,8 @@ def turn_request(body: Json) -> TurnRequest:
         if_active=body.get("if_active", "reject"),
         content=content,
         media=data,
-        spec=spec,
+        spec=parse_spec(spec),
+        spec_as_sent=spec,
         metadata=body.get("metadata"),
         notify=notify and {"url": notify["url"], "events": sorted(notify.get("events", EVENTS))},
         credential=credential,

@@ -1,18 +1,24 @@
 """Migrating the database, and checking that it has been."""
 
+import time
 from functools import cache
 from importlib.resources import files
 
 import psycopg2
 import sqlalchemy as sa
+import structlog
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from models import db, pool
 from models.errors import Refusal, Unavailable
 
+log = structlog.get_logger()
+
 MIGRATION_LOCK = 0x7475726E6B656570
+LOCK_PATIENCE, RETRY_SECONDS = "500ms", 1
 
 
 def engine() -> sa.Engine:
@@ -32,16 +38,29 @@ def known_versions() -> list[str]:
 
 
 def migrate() -> str:
-    """In one transaction, under a lock, so that two machines can run it at once."""
+    """One step a transaction, each under a lock, so that two machines can run it at once."""
+    while True:
+        try:
+            with engine().begin() as connection:
+                if not _take_step(connection):
+                    return known_versions()[0]
+        except sa.exc.OperationalError as error:
+            if not isinstance(error.orig, psycopg2.errors.LockNotAvailable | psycopg2.errors.DeadlockDetected):
+                raise Unavailable(str(error.orig)) from None
+            log.info("a table is busy; the migration will try again")
+            time.sleep(RETRY_SECONDS)
+
+
+def _take_step(connection: sa.Connection) -> bool:
+    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+    if not is_behind(MigrationContext.configure(connection).get_current_revision()):
+        return False
+    # Turns queue behind a statement that waits for a lock, so it soon gives up.
+    connection.execute(sa.select(sa.func.set_config("lock_timeout", LOCK_PATIENCE, True)))
     config = _config()
-    try:
-        with engine().begin() as connection:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-    except sa.exc.OperationalError as error:
-        raise Unavailable(str(error.orig)) from None
-    return known_versions()[0]
+    config.attributes["connection"] = connection
+    command.upgrade(config, "+1")
+    return True
 
 
 def version() -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from psycopg2 import ProgrammingError
@@ -24,6 +24,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+S = TypeVar("S", bound="ProviderSettings")
 
 
 class SettingError(Exception):
@@ -65,16 +67,12 @@ HttpUrl = Annotated[str, _url("http", "https")]
 RootKey = Annotated[bytes, BeforeValidator(_root_key)]
 
 
-class Settings(BaseSettings):
+class ProviderSettings(BaseSettings):
+    """All that it takes to call a model. `turnkeep models check` needs no others."""
+
     model_config = SettingsConfigDict(
         env_prefix="TURNKEEP_", validate_default=False, hide_input_in_errors=True, allow_inf_nan=False
     )
-
-    database_url: Annotated[str, _url("postgres", "postgresql", parse=parse_dsn)] = Field(
-        alias="DATABASE_URL", repr=False
-    )
-    redis_url: Annotated[str, _url("redis", "rediss")] = Field(alias="REDIS_URL", repr=False)
-    secret_key: Annotated[list[RootKey], NoDecode, Commas] = Field(min_length=1, repr=False)
 
     anthropic_api_key: ApiKey | None = Field(None, alias="ANTHROPIC_API_KEY")
     anthropic_base_url: HttpUrl = Field("https://api.anthropic.com", alias="ANTHROPIC_BASE_URL")
@@ -89,8 +87,23 @@ class Settings(BaseSettings):
     echo: bool = False
     models_file: Path | None = None
     provider_tries: PositiveInt = 4
+    provider_patience_seconds: PositiveFloat = 120
     provider_backoff_seconds: PositiveFloat = 1
     provider_idle_seconds: PositiveFloat = 300
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """An env file leaves stray line endings and empty assignments behind."""
+        return {name: value.strip() for name, value in values.items() if value.strip()}
+
+
+class Settings(ProviderSettings):
+    database_url: Annotated[str, _url("postgres", "postgresql", parse=parse_dsn)] = Field(
+        alias="DATABASE_URL", repr=False
+    )
+    redis_url: Annotated[str, _url("redis", "rediss")] = Field(alias="REDIS_URL", repr=False)
+    secret_key: Annotated[list[RootKey], NoDecode, Commas] = Field(min_length=1, repr=False)
 
     lease_seconds: float = Field(30, ge=1)
     drain_seconds: PositiveFloat = 120
@@ -114,12 +127,6 @@ class Settings(BaseSettings):
     flower_password: SecretStr | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _trim(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """An env file leaves stray line endings and empty assignments behind."""
-        return {name: value.strip() for name, value in values.items() if value.strip()}
-
 
 def variable(field: str) -> str:
     """The environment variable behind a field of Settings."""
@@ -129,8 +136,17 @@ def variable(field: str) -> str:
 
 @cache
 def settings() -> Settings:
+    return _read(Settings)
+
+
+@cache
+def provider_settings() -> ProviderSettings:
+    return _read(ProviderSettings)
+
+
+def _read(kind: type[S]) -> S:
     try:
-        return Settings()  # type: ignore[call-arg]
+        return kind()  # type: ignore[call-arg]
     except ValidationError as error:
         fault = error.errors()[0]
         problem = "is not set" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")

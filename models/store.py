@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import sqlalchemy as sa
 from cachetools import LRUCache, cached
@@ -13,8 +13,9 @@ from models.change import Change
 from models.codec import Json, encode
 from models.commit import commit
 from models.errors import Conflict, Unavailable, not_found
-from models.records import Message, Session, Spec, State
+from models.records import Message, Session, SpecSnapshot, State
 from models.scope import Scope
+from models.spec import Spec, parse_spec
 from models.tables import IS_LIVE, invocations, messages, nudges, sessions, specs
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ _SESSION = db.Prepared(
     .where(sessions.c.id == db.text("id")),
     State,
 )
-_SPEC = db.Prepared(sa.select(specs).where(specs.c.id == db.text("id")), Spec)
+_SPEC = db.Prepared(sa.select(specs).where(specs.c.id == db.text("id")), SpecSnapshot)
 
 
 def visible(state: S | None, scope: Scope | None, what: str) -> S:
@@ -84,12 +85,25 @@ def load_session(scope: Scope, session_id: str) -> State:
     return visible(_SESSION.first(id=session_id), scope, "Session")
 
 
-@cached(LRUCache(64 << 20, getsizeof=lambda body: 1000 + 4 * len(encode(body))))
-def load_spec(spec_id: str) -> Json:
+class StoredSpec(NamedTuple):
+    as_sent: Json
+    parsed: Spec
+
+
+@cached(LRUCache(64 << 20, getsizeof=lambda stored: 1000 + 4 * len(encode(stored.as_sent))))
+def _stored_spec(spec_id: str) -> StoredSpec:
     """Snapshots never change, so the cache cannot be stale."""
-    if not (spec := _SPEC.first(id=spec_id)):
+    if not (snapshot := _SPEC.first(id=spec_id)):
         raise not_found("Invocation")
-    return spec.body
+    return StoredSpec(snapshot.body, parse_spec(snapshot.body))
+
+
+def load_spec(spec_id: str) -> Spec:
+    return _stored_spec(spec_id).parsed
+
+
+def spec_as_sent(spec_id: str) -> Json:
+    return _stored_spec(spec_id).as_sent
 
 
 def tries() -> Iterator[int]:
@@ -116,4 +130,4 @@ def transact(load: Callable[[], State], transition: Callable[[Change], T]) -> tu
 
 def with_spec(state: State) -> views.Invocation:
     assert state.turn
-    return views.invocation(state.turn, load_spec(state.turn.spec_id))
+    return views.invocation(state.turn, spec_as_sent(state.turn.spec_id))

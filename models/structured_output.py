@@ -3,6 +3,7 @@
 from itertools import islice
 
 from models import schema_subset
+from models.blocks import ToolUse
 from models.codec import Json, digest, encode, pointer
 from models.records import Progress
 
@@ -14,17 +15,17 @@ UNSATISFIED = {
 }
 
 
-def submit(progress: Progress, call: Json, schema: Json) -> tuple[str, bool]:
+def submit(progress: Progress, call: ToolUse, schema: Json) -> tuple[str, bool]:
     """Keeps the first valid object. Returns what to tell the model, and whether it is good news."""
     if progress.output is not None:
         return "A result was already accepted, and it stands. Give your final reply.", False
-    if len(encode(call["input"])) > MAX_BYTES:
+    if len(encode(call.input)) > MAX_BYTES:
         progress.output_fault = "oversized"
         return "The result is larger than 256 KiB. Submit a smaller one.", False
-    if faults := list(islice(schema_subset.validator(schema).iter_errors(call["input"]), 10)):
+    if faults := list(islice(schema_subset.validator(schema).iter_errors(call.input), 10)):
         progress.output_fault = "invalid"
         lines = (f"- {pointer(*fault.instance_path) or '/'}: {fault.message[-300:]}" for fault in faults)
         return "The result does not match the schema. Correct it and submit it again.\n" + "\n".join(lines), False
-    progress.output = call["input"]
-    progress.output_provenance = {"source": "tool_call", "tool_call_id": call["id"], "schema_sha256": digest(schema)}
+    progress.output = call.input
+    progress.output_provenance = {"source": "tool_call", "tool_call_id": call.id, "schema_sha256": digest(schema)}
     return "Accepted. Give your final reply.", True

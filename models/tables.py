@@ -244,6 +244,11 @@ model_calls = Table(
 
 media = Table("media", metadata, owner(primary_key=True), key("digest"), key("part", Integer), required("data"))
 
+compactions = Table(
+    "compactions", metadata, owner(primary_key=True), key("through_sequence", BigInteger), required("content", JSON)
+)
+
+# Its rows were copied into `compactions`. It stays for one release, because workers use it until they are replaced.
 summaries = Table(
     "summaries", metadata, owner(primary_key=True), required("through_sequence", BigInteger), required("content", JSON)
 )

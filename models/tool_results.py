@@ -1,56 +1,68 @@
 """Results that come from outside the worker: from the host, or from a callback's reply."""
 
 from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct, structs
 
 from models import clocks, lifecycle, tool_calls
+from models.blocks import ToolResult
 from models.change import Change
-from models.codec import Json, canonical
+from models.codec import canonical
 from models.errors import Refusal, not_found
 from models.records import Message
 
 
-def submit(change: Change, submitted: list[Json], transcript: Callable[[], list[Message]]) -> list[Json]:
+class Receipt(Struct):
+    tool_call_id: str
+    status: Literal["completed", "failed"]
+    deduplicated: bool
+
+
+def submit(change: Change, results: list[ToolResult], transcript: Callable[[], list[Message]]) -> list[Receipt]:
     """Takes a batch whole or not at all. The first result for a call wins; an equal one is acknowledged."""
     pending = {call.id for call in tool_calls.for_host(change.turn)}
-    closed = {} if pending >= {item["tool_call_id"] for item in submitted} else _host_results(transcript())
-    fresh, receipts = [], []
-    for item in submitted:
-        call_id, is_error = item["tool_call_id"], item.get("is_error", False)
-        block = tool_calls.result(call_id, item["content"], is_error=is_error) | {"_submitted": True}
-        if call_id in pending:
-            fresh.append(block)
-        elif call_id not in closed:
-            raise not_found("tool call")
-        elif "_submitted" not in closed[call_id]:
-            raise _too_late(change)
-        elif canonical(closed[call_id]) != canonical({"_mode": "host"} | block):
-            message = "This tool call already has a different result."
-            raise Refusal("tool_result_conflict", message, tool_call_id=call_id)
-        status = "failed" if is_error else "completed"
-        receipts.append({"tool_call_id": call_id, "status": status, "deduplicated": call_id not in pending})
+    fresh = [structs.replace(result, was_submitted=True) for result in results if result.tool_use_id in pending]
+    if repeated := [result for result in results if result.tool_use_id not in pending]:
+        stored = _host_results(transcript())
+        for result in repeated:
+            _check_repeat(change, result, stored.get(result.tool_use_id))
     if fresh and (change.turn.status != "waiting" or clocks.overdue(change.turn, change.now)):
         raise _too_late(change)
     _resume_with(change, fresh)
-    return receipts
+    return [
+        Receipt(result.tool_use_id, "failed" if result.is_error else "completed", result.tool_use_id not in pending)
+        for result in results
+    ]
 
 
-def called_back(change: Change, block: Json) -> None:
+def _check_repeat(change: Change, result: ToolResult, stored: ToolResult | None) -> None:
+    if stored is None:
+        raise not_found("tool call")
+    if not stored.was_submitted:
+        raise _too_late(change)
+    if (canonical(stored.content), stored.is_error) != (canonical(result.content), result.is_error):
+        message = "This tool call already has a different result."
+        raise Refusal("tool_result_conflict", message, tool_call_id=result.tool_use_id)
+
+
+def called_back(change: Change, result: ToolResult) -> None:
     turn = change.turn
-    if not tool_calls.find_open(turn, block["tool_use_id"]):
+    if not tool_calls.find_open(turn, result.tool_use_id):
         return
     if turn.status != "waiting" or not lifecycle.fail_if_overdue(change):
-        _resume_with(change, [block])
+        _resume_with(change, [result])
 
 
-def _resume_with(change: Change, results: list[Json]) -> None:
+def _resume_with(change: Change, results: list[ToolResult]) -> None:
     tool_calls.answer(change, results)
     if change.turn.status == "waiting" and not change.turn.progress.calls:
         change.move_to("queued")
 
 
-def _host_results(messages: list[Message]) -> dict[str, Json]:
-    blocks = (block for message in messages if message.role == "tool" for block in message.content)
-    return {block["tool_use_id"]: block for block in blocks if block["_mode"] == "host"}
+def _host_results(messages: list[Message]) -> dict[str, ToolResult]:
+    blocks = (block for message in messages for block in message.content)
+    return {block.tool_use_id: block for block in blocks if isinstance(block, ToolResult) and block.mode == "host"}
 
 
 def _too_late(change: Change) -> Refusal:

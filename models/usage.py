@@ -26,6 +26,15 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     iterations: int = 0
     estimated_cost: Cost | None = None
 
+    @classmethod
+    def of_totals(
+        cls, *, prompt: int, completion: int, cache_read: int, reasoning: int, cache_written: int = 0, total: int = 0
+    ) -> "Usage":
+        """For providers whose prompt count includes the cache. Some count reasoning in the total alone."""
+        fresh = max(0, prompt - cache_read - cache_written)
+        output = max(completion, total - prompt if prompt else 0, reasoning)
+        return cls(fresh, output, cache_written, cache_read, reasoning)
+
     @property
     def cost(self) -> Decimal:
         return self.estimated_cost.total if self.estimated_cost else Decimal(0)

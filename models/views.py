@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from models import clocks, records
 from models.codec import Json
+from models.public_blocks import Content, TextContent, shown
 from models.records import Failure, KeySource, Limits, NudgeStatus, Role, Status, StopReason, Turn
 from models.usage import Usage
 
@@ -62,7 +63,7 @@ class Message(View):
     invocation_id: str
     sequence: int
     role: Role
-    content: list[Json]
+    content: list[Content]
     created_at: datetime
     phase: Literal["commentary", "final_answer"] | None = None
 
@@ -92,7 +93,7 @@ class Session(View):
     tenant_key: str | None
     session_key: str | None
     user_key: str | None
-    compaction: Json | None
+    compaction: records.Compaction | None
     retention: dict[str, int] | None
     expires_at: datetime | None
     metadata: dict[str, str] | None
@@ -165,13 +166,8 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
     )
 
 
-def public_blocks(content: list[Json]) -> list[Json]:
-    shown = (block for block in content if block["type"][0] != "_")
-    return [{name: value for name, value in block.items() if name[0] != "_"} for block in shown]
-
-
 def message(row: records.Message, agent_id: str | None) -> Message:
-    content = public_blocks(row.content) or [{"type": "redacted"}]
+    content = shown(row.content)
     view = Message(
         row.id, row.session_id, agent_id or "", row.invocation_id, row.sequence, row.role, content, row.created_at
     )
@@ -182,7 +178,7 @@ def message(row: records.Message, agent_id: str | None) -> Message:
 
 def result(turn: Invocation, messages: list[Message]) -> Result:
     blocks = (block for message in messages if message.role == "assistant" for block in message.content)
-    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    texts = [block.text for block in blocks if isinstance(block, TextContent)]
     return Result(turn, messages, "".join(texts) if texts and turn.status == "completed" else None)
 
 

@@ -10,7 +10,8 @@ import structlog
 from cryptography.fernet import InvalidToken
 
 from models import outbox, signing_keys, store, tool_calls, tool_results
-from models.codec import Json, deeper_than
+from models.blocks import ToolResult
+from models.codec import deeper_than
 from models.errors import Refusal, Unavailable
 from models.outbox import Attempt
 from tasks import effects, egress, shutdown, tracing, wake_ups
@@ -59,7 +60,7 @@ def _attempt(delivery_id: str) -> None:
         log.warning("delivery failed", delivery_id=attempt.id, invocation_id=attempt.invocation_id, reason=str(error))
         if not pause and attempt.tool_call_id:
             failure = {"code": "callback_delivery_failed"} | ({} if error.is_passing else {"message": str(error)})
-            _answer(attempt, tool_calls.result(attempt.tool_call_id, failure, is_error=True))
+            _answer(attempt, ToolResult(attempt.tool_call_id, failure, is_error=True))
         outbox.record_failure(attempt, str(error), pause)
         if pause:
             gevent.spawn_later(pause, effects.wake_delivery, attempt.id, attempt.url)
@@ -80,12 +81,12 @@ def _call_back(attempt: Attempt, call_id: str) -> None:
         parsed = None
     if reply.is_cut or not parsed or deeper_than(parsed.content, tool_calls.MAX_RESULT_DEPTH):
         raise Undelivered("The reply must be JSON with a `content` member, within 256 KiB and 32 levels.")
-    _answer(attempt, tool_calls.result(call_id, parsed.content, is_error=parsed.is_error))
+    _answer(attempt, ToolResult(call_id, parsed.content, is_error=parsed.is_error))
 
 
-def _answer(attempt: Attempt, result: Json) -> None:
+def _answer(attempt: Attempt, result: ToolResult) -> None:
     load = partial(store.load_turn, None, attempt.invocation_id)
-    effects.transact(load, partial(tool_results.called_back, block=result))
+    effects.transact(load, partial(tool_results.called_back, result=result))
 
 
 def _post(attempt: Attempt) -> egress.Reply:

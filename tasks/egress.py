@@ -4,7 +4,7 @@ Requests go straight to a transport, so no proxy variable, .netrc file or cookie
 """
 
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, suppress
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -86,6 +86,27 @@ def _transport(_netloc: bytes) -> httpx2.HTTPTransport:
     return transport
 
 
+class _Yielding(httpx2.SyncByteStream):
+    """A body that lets other greenlets run, which reading from a socket that always has data never does."""
+
+    def __init__(self, body: Any) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._body:
+            yield chunk
+            gevent.sleep(0)
+
+    def close(self) -> None:
+        self._body.close()
+
+
+def _check_encoding(response: httpx2.Response) -> None:
+    """Each layer of compression multiplies the work that one chunk can cause."""
+    if "," in response.headers.get("content-encoding", ""):
+        raise EgressFailed("The server's reply is compressed more than once.")
+
+
 def request(
     method: str, url: str, *, seconds: float, max_bytes: int, headers: dict[str, str], body: bytes | None = None
 ) -> Reply:
@@ -97,6 +118,8 @@ def request(
             gevent.Timeout(seconds, TimeoutError),
             closing(_transport(target.netloc).handle_request(outgoing)) as response,
         ):
+            _check_encoding(response)
+            response.stream = _Yielding(response.stream)
             for chunk in response.iter_bytes():
                 received += chunk
                 if len(received) > max_bytes:
@@ -120,36 +143,43 @@ def describe(error: BaseException) -> str:
     return "The server's reply was an error or could not be understood."
 
 
+class Fault(httpx2.TransportError):
+    """Carries a reason of ours through the MCP SDK, which keeps its session open for an error of this type."""
+
+    def __init__(self, reason: EgressRefused | EgressFailed) -> None:
+        super().__init__(str(reason))
+        self.reason = reason
+
+
 class AsyncTransport(httpx2.AsyncHTTPTransport):
-    """The same guard, for the MCP SDK. `fault` keeps what went wrong, which the SDK may not pass on."""
+    """The same guard, for the MCP SDK. Each reply is bounded after decompression."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._pool = httpcore2.AsyncConnectionPool(_tls(), network_backend=_AsyncDialer())
-        self.room, self.fault = max_bytes, ""
+        self._pool = httpcore2.AsyncConnectionPool(_tls(), max_connections=None, network_backend=_AsyncDialer())
+        self._max_bytes = max_bytes
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         try:
             checked_url(str(request.url))
             response = await super().handle_async_request(request)
-        except Exception as error:
-            self.fault = describe(error)
-            raise
-        if response.status_code in (401, 403) or response.status_code >= 500 or response.is_redirect:
-            self.fault = f"The server answered {response.status_code}."
+            _check_encoding(response)
+        except (EgressRefused, EgressFailed) as reason:
+            raise Fault(reason) from None
+        except (httpx2.HTTPError, OSError, UnicodeError) as error:
+            raise Fault(EgressFailed(describe(error))) from None
         headers = [pair for pair in response.headers.multi_items() if pair[0] != "content-encoding"]
-        return httpx2.Response(response.status_code, headers=headers, stream=_Bounded(response, self))
+        return httpx2.Response(response.status_code, headers=headers, stream=_Bounded(response, self._max_bytes))
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, transport: AsyncTransport) -> None:
-        self._response, self._transport = response, transport
+    def __init__(self, response: httpx2.Response, max_bytes: int) -> None:
+        self._response, self._room = response, max_bytes
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._response.aiter_bytes():
-            self._transport.room -= len(chunk)
-            if self._transport.room < 0:
-                self._transport.fault = "The server's reply is too large."
-                raise EgressFailed(self._transport.fault)
+            self._room -= len(chunk)
+            if self._room < 0:
+                raise Fault(EgressFailed("The server's reply is too large."))
             yield chunk
 
     async def aclose(self) -> None:

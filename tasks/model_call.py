@@ -1,74 +1,141 @@
 """One iteration's call to the model, with its retries and its checkpoint."""
 
 import random
+import re
 import time
+from dataclasses import dataclass, field
 from functools import partial
 
 import structlog
 
-from models import budget, catalog, decide
-from models.codec import Json
-from models.records import Turn
+from models import decide, lifecycle
+from models.change import Change
+from models.records import Failure
 from models.settings import settings
+from models.spec import Spec
 from models.tools import Toolbox
-from tasks import providers, shutdown
+from tasks import prompting, providers, shutdown
 from tasks.checkpoints import Checkpoints
 from tasks.context import Context
-from tasks.previews import previewer
-from tasks.providers.failures import ProviderError
-from tasks.providers.prompt import Prompt
+from tasks.previews import Previewer
+from tasks.providers.clients import Account
+from tasks.providers.concessions import concede
+from tasks.providers.failures import Cause, ProviderError
+from tasks.providers.prompt import Concessions, Prompt
 
 log = structlog.get_logger()
 
-
-def call_model(run: Checkpoints, context: Context, spec: Json, tools: Toolbox, api_key: str) -> None:
-    """Writes the reply or the failure, or nothing if the turn is stopped between tries."""
-    prompt, tries = _prompt(run.turn, context, spec, tools, api_key), settings().provider_tries
-    for retry in range(tries + 1):
-        try:
-            with run.until_deadline():
-                reply = providers.call(prompt, previewer(run, retry))
-        except ProviderError as error:
-            log.warning("model call failed", provider=prompt.provider, reason=error.kind, status=error.status)
-            if error.blames_reasoning and prompt.replays_reasoning:
-                prompt.replays_reasoning = False
-                continue
-            pause = max(error.retry_after, _backoff(retry))
-            if not error.is_passing or retry + 1 >= tries or pause >= run.seconds_left():
-                failure = error.failure(prompt.model.context_window_tokens, prompt.max_tokens, bool(context.media_at))
-                run.fail(failure, refused_input=error.refuses_input)
-                return
-            if not _still_wanted_after(pause, run):
-                return
-        else:
-            time.sleep(0)  # the last previews leave before the checkpoint is built
-            run.write(partial(decide.decide, reply=reply, spec=spec, tools=tools))
-            return
+LONGEST_BACKOFF = 16  # times the first
+TOKENS_OVER_WINDOW = re.compile(r"(\d{1,9}) tokens > (\d{1,9})")
 
 
-def _backoff(retry: int) -> float:
-    return settings().provider_backoff_seconds * 2**retry * random.uniform(0.9, 1.1)
+class TooLong(Exception):
+    """The conversation does not fit the model. Nothing has been written, so that a summary can be tried."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
-def _still_wanted_after(pause: float, run: Checkpoints) -> bool:
-    with run.lease.stoppable():
-        shutdown.draining.wait(pause)
-    run.reload()
-    return run.is_ours and not run.turn.progress.interrupted and not shutdown.draining.is_set()
+@dataclass
+class Patience:
+    """A failure that cost nothing is waited out. One that may have been paid for gets a few tries."""
+
+    since: float = field(default_factory=time.monotonic)
+    failures: int = 0
+    paid_tries: int = 0
+
+    def pause_after(self, error: ProviderError) -> float | None:
+        """None once it is time to give up."""
+        self.failures += 1
+        self.paid_tries += error.may_be_paid_for
+        if not error.is_passing or self.paid_tries >= settings().provider_tries:
+            return None
+        if not error.may_be_paid_for and time.monotonic() - self.since >= settings().provider_patience_seconds:
+            return None
+        backoff = settings().provider_backoff_seconds * min(2 ** (self.failures - 1), LONGEST_BACKOFF)
+        return max(error.complaint.retry_after, backoff * random.uniform(0.9, 1.1))
 
 
-def _prompt(turn: Turn, context: Context, spec: Json, tools: Toolbox, api_key: str) -> Prompt:
-    model, left = catalog.find(turn.provider, turn.model), budget.allowance(turn)
-    return Prompt(
-        turn.provider,
-        turn.model,
-        model,
-        api_key,
-        spec,
-        context.for_model(turn.session_id, model),
-        tools=list(tools.values()),
-        tool_choice=decide.tool_choice(turn, spec),
-        allowance=left.tokens if left else None,
-        searches_done=turn.progress.searches,
-        may_be_empty=turn.progress.output is not None,
+class ModelCaller:
+    """Makes a segment's model calls. What a provider has refused once is not sent to it again."""
+
+    def __init__(self, run: Checkpoints, spec: Spec, context: Context) -> None:
+        self._run, self._spec, self._context = run, spec, context
+        self._previewer, self._without = Previewer(run), Concessions()
+
+    def call(self, tools: Toolbox, account: Account) -> None:
+        """Writes the reply or the failure, or nothing if the turn is stopped between tries."""
+        run, patience, last_cause = self._run, Patience(), None
+        while True:
+            prompt = prompting.next_prompt(run.turn, self._spec, tools, self._context, account, self._without)
+            if last_cause is Cause.GARBLED_CALL:
+                prompting.ask_to_call_again(prompt)
+            try:
+                with run.until_deadline():
+                    reply = providers.call(prompt, self._previewer.next_try())
+            except ProviderError as error:
+                log_failure("model call failed", prompt, error)
+                if not self._prepare_retry(prompt, error, patience):
+                    return None
+                last_cause = error.cause
+            else:
+                time.sleep(0)  # the last previews leave before the checkpoint is built
+                return run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools))
+
+    def _prepare_retry(self, prompt: Prompt, error: ProviderError, patience: Patience) -> bool:
+        run = self._run
+        if given_up := concede(prompt, error):
+            log.info("trying the model call again with less", without=given_up)
+            return True
+        pause = patience.pause_after(error)
+        if pause is None or pause >= run.seconds_left():
+            failure = _failure(error, prompt, bool(self._context.media_at))
+            if error.cause is Cause.TOO_LONG:
+                raise TooLong(failure)
+            run.write(partial(_give_up, error=error, failure=failure))
+            return False
+        if error.charge:
+            run.write(partial(decide.discard, charge=error.charge, spec=self._spec))
+        if run.is_ours:
+            with run.lease.stoppable():
+                shutdown.draining.wait(pause)
+            run.reload()
+        return run.is_ours and not run.turn.progress.interrupted and not shutdown.draining.is_set()
+
+
+def log_failure(event: str, prompt: Prompt, error: ProviderError) -> None:
+    log.warning(
+        event,
+        provider=prompt.provider,
+        model=prompt.model_id,
+        reason=error.kind,
+        cause=error.cause.name.lower(),
+        status=error.complaint.status,
+        error_type=error.complaint.type,
+        provider_request_id=error.complaint.request_id,
     )
+
+
+def _give_up(change: Change, error: ProviderError, failure: Failure) -> None:
+    if error.charge:
+        decide.count(change, error.charge)
+    lifecycle.fail(change, failure, refused_input=error.refuses_input)
+
+
+def _failure(error: ProviderError, prompt: Prompt, has_media: bool) -> Failure:
+    words = error.complaint.words
+    if error.cause is Cause.MEDIA and has_media:
+        modality = "image" if "image" in words.lower() else "document"
+        return Failure("input_media_rejected", error.cause.message, {"modality": modality})
+    if error.cause is Cause.TOO_LONG:
+        counts = {
+            "context_window_tokens": prompt.model.context_window_tokens,
+            "requested_output_tokens": prompt.max_tokens,
+        }
+        if stated := TOKENS_OVER_WINDOW.search(words):
+            counts |= {"input_tokens": int(stated[1]), "context_window_tokens": int(stated[2])}
+        known = {name: count for name, count in counts.items() if count}
+        return Failure("context_window_exceeded", error.cause.message, known)
+    if error.cause is Cause.MEDIA:
+        error.cause = Cause.REJECTED
+    return Failure("provider_error", error.message, {"provider_failure_class": error.kind})

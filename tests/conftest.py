@@ -39,6 +39,7 @@ def base_settings(authority):
         yield provider_settings(url) | {
             "TURNKEEP_ECHO": "true",
             "TURNKEEP_PROVIDER_BACKOFF_SECONDS": "0.02",
+            "TURNKEEP_PROVIDER_PATIENCE_SECONDS": "1.5",
             "TURNKEEP_EGRESS_ALLOW": "127.0.0.1/32, ::1/128",
             "TURNKEEP_EGRESS_CA_FILE": str(directory / "ca.pem"),
         }

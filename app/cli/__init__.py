@@ -4,7 +4,7 @@ import sys
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["worker"]:  # before anything imports the modules that gevent replaces
+    if sys.argv[1:2] in (["worker"], ["models"]):  # before anything imports the modules that gevent replaces
         from gevent import monkey
 
         monkey.patch_all()

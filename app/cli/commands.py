@@ -4,13 +4,14 @@ import sys
 
 import click
 
-from app.cli import admin, dev, services, status
+from app.cli import admin, dev, models, services, status
 from models.errors import Refusal, Unavailable
 from models.settings import SettingError
 
 
 @click.group(
-    commands=[dev.dev, *services.COMMANDS, status.status, *admin.COMMANDS], context_settings={"max_content_width": 100}
+    commands=[dev.dev, *services.COMMANDS, status.status, models.models, *admin.COMMANDS],
+    context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="turnkeep")
 def turnkeep() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from app.endpoint import Routes
 from app.schemas.invocations import NudgeInvocation, SubmitToolResults
 from app.schemas.queries import PendingInputFilters
 from models import feed, lifecycle, lists, nudges, store, tool_results, views
+from models.blocks import ToolResult
 from models.change import Change
 from models.codec import Json
 from models.lists import Page
@@ -32,17 +33,11 @@ class NudgeReceipt(Struct):
     after_sequence: int
 
 
-class ResultReceipt(Struct):
-    tool_call_id: str
-    status: Literal["completed", "failed"]
-    deduplicated: bool
-
-
 class ResultsReceipt(Struct):
     invocation_id: str
     session_id: str
     status: Status
-    results: list[ResultReceipt]
+    results: list[tool_results.Receipt]
     pending_tool_calls: list[views.PendingToolCall]
 
 
@@ -63,12 +58,14 @@ def submit_host_tool_results(scope: Scope, document: Json, invocation_id: str) -
 
     The first result for a call wins. The turn runs on when its last call is answered.
     """
+    results = [
+        ToolResult(given["tool_call_id"], given["content"], given.get("is_error", False))
+        for given in document["results"]
+    ]
 
     def submit(change: Change) -> ResultsReceipt:
-        results = tool_results.submit(
-            change, document["results"], lambda: feed.read_turn(scope, invocation_id).messages
-        )
-        turn, receipts = change.turn, [ResultReceipt(**result) for result in results]
+        receipts = tool_results.submit(change, results, lambda: feed.read_turn(scope, invocation_id).messages)
+        turn = change.turn
         return ResultsReceipt(turn.id, turn.session_id, turn.status, receipts, views.pending_tool_calls(turn))
 
     return _on_turn(scope, invocation_id, submit)[1]

@@ -7,6 +7,9 @@ from models.scope import Scope
 
 routes = Routes("Identity", "What the present API key may do.")
 
+# The contract's list of operations has no word for these, and a client generated from it refuses any other.
+UNLISTED = ("update_session", "delete_session", "read_usage")
+
 
 class Authentication(Struct):
     credential_id: str
@@ -27,4 +30,5 @@ class Identity(Struct):
 def get_current_identity(scope: Scope) -> Identity:
     """Describe the caller's key"""
     constraints = scope.tenant_key, scope.session_id
-    return Identity(Authentication(scope.id, scope.app_id, scope.profile, *constraints, scope.operations))
+    operations = tuple(name for name in scope.operations if name not in UNLISTED)
+    return Identity(Authentication(scope.id, scope.app_id, scope.profile, *constraints, operations))

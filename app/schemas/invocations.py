@@ -9,7 +9,7 @@ from app.schemas.outbound import NotificationTarget
 from app.schemas.sessions import SessionNaming, metadata
 from app.schemas.spec import ExecutionSpec, provider
 from models.codec import Json, deeper_than, encode
-from models.media import HEADER_READERS
+from models.media_headers import IMAGE_TYPES
 from models.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
 
 API_KEY = text(65536, Matches(r"^\s*[!-~]+\s*$", error="must be printable ASCII with no spaces"), required=True)
@@ -21,7 +21,7 @@ class TextBlock(Strict):
 
 
 class ImageSource(Strict):
-    media_type = one_of(*HEADER_READERS, required=True)
+    media_type = one_of(*IMAGE_TYPES, required=True)
     data = text(required=True)
 
 

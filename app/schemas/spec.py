@@ -21,8 +21,8 @@ from app.schemas.fields import (
 )
 from app.schemas.outbound import CallbackTarget, McpServer
 from models import schema_subset
-from models.catalog import Effort, ToolChoice
 from models.codec import Json
+from models.spec import Effort, ToolChoiceMode
 
 HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
 
@@ -56,7 +56,7 @@ class Reasoning(Strict):
 
 
 class ToolSelection(Strict):
-    mode = one_of(*get_args(ToolChoice), required=True)
+    mode = one_of(*get_args(ToolChoiceMode), required=True)
     name = text(64, TOOL_NAME)
 
     @validates_schema

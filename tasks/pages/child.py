@@ -45,9 +45,10 @@ def _child() -> Iterator[socket.socket]:
                 (os.POSIX_SPAWN_DUP2, theirs.fileno(), 1),
                 (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),  # a traceback could put content in the log
             ]
+            environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_"))}
             # A signal that drains the worker may go to its whole group, and must not end the call.
             pid = os.posix_spawn(
-                COMMAND[0], COMMAND, os.environ, file_actions=streams, setsigmask=[signal.SIGINT, signal.SIGTERM]
+                COMMAND[0], COMMAND, environment, file_actions=streams, setsigmask=[signal.SIGINT, signal.SIGTERM]
             )
         try:
             yield ours

@@ -1,46 +1,65 @@
-"""Model providers. Each adapter takes the same Prompt and returns the same Reply."""
+"""Model providers. Each adapter turns the same Prompt into its request, and its events into the same Reply."""
 
 import time
 
+from msgspec import structs
 from opentelemetry.trace import SpanKind
 
-from models.decide import Reply
+from models.blocks import ToolUse
+from models.reply import Reply
 from tasks import metrics, tracing
-from tasks.providers import anthropic, chat_completions, echo, google, responses
-from tasks.providers.failures import ProviderError
-from tasks.providers.prompt import OnText, Prompt
+from tasks.providers import anthropic, chat_completions, echo, google, responses, wire
+from tasks.providers.clients import Clients
+from tasks.providers.draft import Draft, Watcher, unwatched
+from tasks.providers.failures import Cause, ProviderError
+from tasks.providers.prompt import Prompt
 
-ADAPTERS = {
-    "anthropic": anthropic.call,
-    "openai": responses.call,
-    "xai": responses.call,
-    "google": google.call,
-    "local": chat_completions.call,
-    "echo": echo.call,
-}
+ADAPTERS = {"anthropic": anthropic, "openai": responses, "xai": responses, "google": google, "local": chat_completions}
 GEN_AI_NAMES = {"google": "gcp.gemini", "xai": "x_ai"}
 
+_clients = Clients()
 
-def call(prompt: Prompt, on_text: OnText) -> Reply:
-    provider, started = prompt.provider, time.monotonic()
-    asked = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": GEN_AI_NAMES.get(provider, provider)}
-    with tracing.span(
-        f"chat {prompt.model_id}", asked | {"gen_ai.request.model": prompt.model_id}, SpanKind.CLIENT
-    ) as span:
+
+def call(prompt: Prompt, watcher: Watcher = unwatched) -> Reply:
+    provider, started, draft = prompt.provider, time.monotonic(), Draft(watcher)
+    asked = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": GEN_AI_NAMES.get(provider, provider),
+        "gen_ai.request.model": prompt.model_id,
+    }
+    with tracing.span(f"chat {prompt.model_id}", asked, SpanKind.CLIENT) as span:
         try:
-            reply = _checked(ADAPTERS[provider](prompt, on_text), prompt)
+            reply = _checked(_ask(prompt, draft), prompt)
         except ProviderError as error:
+            error.had_begun = bool(draft.parts)
             metrics.provider_errors.add(provider, error.kind)
             raise
         metrics.provider_time.observe(time.monotonic() - started, provider)
-        span.set_attribute("gen_ai.response.model", reply.served_model)
-        span.set_attribute("gen_ai.usage.input_tokens", reply.usage.prompt_tokens)
-        span.set_attribute("gen_ai.usage.output_tokens", reply.usage.output_tokens)
+        span.set_attribute("gen_ai.response.model", reply.charge.served_model)
+        span.set_attribute("gen_ai.usage.input_tokens", reply.charge.usage.prompt_tokens)
+        span.set_attribute("gen_ai.usage.output_tokens", reply.charge.usage.output_tokens)
+    for part in draft.parts:
+        draft.end(part)
     return reply
+
+
+def _ask(prompt: Prompt, draft: Draft) -> Reply:
+    if prompt.provider == "echo":
+        return echo.reply(prompt, draft)
+    adapter = ADAPTERS[prompt.provider]
+    with _clients.lend(prompt.account) as client, wire.exchange(client, adapter.request(prompt)) as events:
+        return adapter.read(events, prompt, draft)
 
 
 def _checked(reply: Reply, prompt: Prompt) -> Reply:
-    said = any(block["type"] == "tool_use" or block.get("text", "").strip() for block in reply.content)
-    if not said and reply.stop == "done" and not prompt.may_be_empty:
-        raise ProviderError("invalid_response")
-    return reply
+    """With its calls under the names that their tools really have."""
+    if reply.is_empty and reply.stop == "done" and not prompt.may_be_empty:
+        raise ProviderError(Cause.EMPTY, charge=reply.charge)
+    if not reply.calls:
+        return reply
+    offers = {offer.name: offer for offer in prompt.offers}
+    content = [
+        offers[block.name].restore(block) if isinstance(block, ToolUse) and block.name in offers else block
+        for block in reply.content
+    ]
+    return structs.replace(reply, content=content)

@@ -1,94 +1,87 @@
-"""Sorts a provider's failures into classes. Its own words are read here and go no further."""
+"""Why a model call failed, in our own words."""
 
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from enum import Enum
+from typing import Literal
 
-from models.records import Failure
+from msgspec import Struct
 
-TOO_LONG = re.compile(
-    r"prompt is too long|context[_ ](length|window|size|limit)|maximum (context|prompt) length|input token count"
-    r"|request_too_large",
-    re.IGNORECASE,
-)
-BAD_MEDIA = re.compile(r"\b(image|pdf|document)s?(\b|_)|invalid_(image|file)", re.IGNORECASE)
-BAD_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
-TOKENS_OVER_WINDOW = re.compile(r"(\d{1,9}) tokens > (\d{1,9})")
-# For errors inside a stream, which have no HTTP status of their own.
-STATUS_OF_CODE = {
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
-    "timeout_error": 504,
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
-    "context_length_exceeded": 400,
-    "invalid_image": 400,
-    "insufficient_quota": 402,
-}
-MESSAGES = {
-    "throttled": "The provider is limiting the rate of requests.",
-    "timeout_or_transport": "The provider could not be reached, or stopped answering.",
-    "upstream_rejected": "The provider refused the request.",
-    "upstream_unavailable": "The provider is unavailable.",
-    "invalid_response": "The provider's reply was empty or could not be read.",
-    "configuration": "The provider is not set up on this worker.",
-}
+from models.reply import Charge
+
+FailureClass = Literal[
+    "configuration",
+    "throttled",
+    "upstream_unavailable",
+    "timeout_or_transport",
+    "upstream_rejected",
+    "invalid_response",
+]
+
+
+class Cause(Enum):
+    NOT_SET_UP = "configuration", "The provider is not set up on this worker."
+    ADDRESS = "configuration", "The provider's base URL redirects elsewhere."
+    KEY = "configuration", "The provider did not accept the API key."
+    PERMISSION = "configuration", "The provider's account does not have permission for this call."
+    MODEL = "configuration", "The provider does not know this model, or does not offer it to this key."
+    CREDIT = "configuration", "The provider's account has no credit left, or has spent its quota."
+    THROTTLED = "throttled", "The provider is limiting the rate of requests."
+    OUTAGE = "upstream_unavailable", "The provider is unavailable."
+    UNREACHABLE = "timeout_or_transport", "The provider could not be reached."
+    CERTIFICATE = "timeout_or_transport", "The provider's certificate could not be verified."
+    CUT_OFF = "timeout_or_transport", "The provider stopped answering."
+    REFUSAL = "upstream_rejected", "The model, or the provider's content filter, refused the conversation."
+    TOO_LONG = "upstream_rejected", "The conversation is too long for the model."
+    MEDIA = "upstream_rejected", "The provider refused an image or document."
+    SCHEMA = "upstream_rejected", "The provider refused the schema of a tool."
+    REJECTED = "upstream_rejected", "The provider refused the request."
+    UNREADABLE = "invalid_response", "The provider's reply could not be read."
+    TOO_LARGE = "invalid_response", "The provider's reply was too large."
+    EMPTY = "invalid_response", "The model's reply was empty."
+    GARBLED_CALL = "invalid_response", "The model wrote a tool call that the provider could not read."
+
+    def __init__(self, failure_class: FailureClass, message: str) -> None:
+        self.failure_class, self.message = failure_class, message
+
+
+class Complaint(Struct, frozen=True):
+    """What a provider said of a failure. Its `words` may quote the prompt, so they reach no response and no log."""
+
+    status: int | None = None
+    type: str | None = None
+    request_id: str | None = None
+    words: str = ""
+    retry_after: float = 0
+    forbids_retry: bool = False
+
+
+NO_COMPLAINT = Complaint()
 
 
 class ProviderError(Exception):
-    def __init__(self, kind: str, status: int | None = None, words: str = "", retry_after: float = 0) -> None:
-        super().__init__(kind)
-        self.kind, self.status, self.retry_after = kind, status, retry_after
-        self._words = words[:4000] if status in (400, 413, 422) else ""
+    def __init__(self, cause: Cause, complaint: Complaint = NO_COMPLAINT, charge: Charge | None = None) -> None:
+        super().__init__(cause.name)
+        self.cause, self.complaint = cause, complaint
+        self.charge = charge  # of a reply that arrived whole
+        self.had_begun = False  # whether the model had written anything
 
     @property
-    def refuses_input(self) -> bool:
-        return self.kind == "upstream_rejected"
+    def kind(self) -> FailureClass:
+        return self.cause.failure_class
 
     @property
     def is_passing(self) -> bool:
-        return self.kind not in ("upstream_rejected", "configuration")
+        is_final = self.kind in ("upstream_rejected", "configuration") or self.cause is Cause.TOO_LARGE
+        return not is_final and not self.complaint.forbids_retry
 
     @property
-    def blames_reasoning(self) -> bool:
-        """Replayed reasoning can be bound to the account, the model or the history that produced it."""
-        return bool(BAD_REASONING.search(self._words))
+    def may_be_paid_for(self) -> bool:
+        return self.had_begun or self.cause is Cause.CUT_OFF or self.kind == "invalid_response"
 
-    def failure(self, context_window: int | None, max_tokens: int | None, has_media: bool) -> Failure:
-        if has_media and (medium := BAD_MEDIA.search(self._words)) and not TOO_LONG.search(self._words):
-            details = {"modality": "image" if "image" in medium[0].lower() else "document"}
-            return Failure("input_media_rejected", "The provider refused an image or document.", details)
-        if self.status == 413 or TOO_LONG.search(self._words):
-            counts = {"context_window_tokens": context_window, "requested_output_tokens": max_tokens}
-            if stated := TOKENS_OVER_WINDOW.search(self._words):
-                counts |= {"input_tokens": int(stated[1]), "context_window_tokens": int(stated[2])}
-            known = {name: count for name, count in counts.items() if count}
-            return Failure("context_window_exceeded", "The conversation is too long for the model.", known)
-        message = MESSAGES[self.kind] + (f" It answered {self.status}." if self.status else "")
-        return Failure("provider_error", message, {"provider_failure_class": self.kind})
+    @property
+    def refuses_input(self) -> bool:
+        """Whether the newest messages would be refused again, and so must stay out of later turns."""
+        return self.kind == "upstream_rejected" and self.cause is not Cause.SCHEMA
 
-
-def from_status(status: int, words: str, headers: Mapping[str, str]) -> ProviderError:
-    if status == 429:
-        kind = "throttled"
-    elif status in (408, 504):
-        kind = "timeout_or_transport"
-    else:
-        kind = "upstream_rejected" if status < 500 else "upstream_unavailable"
-    return ProviderError(kind, status, words, _seconds(headers.get("retry-after", "0")))
-
-
-def from_event(error: Mapping[str, object]) -> ProviderError:
-    code = error.get("code") or error.get("type")
-    status = code if isinstance(code, int) else STATUS_OF_CODE.get(str(code), 500)
-    return from_status(status, f"{code} {error.get('message')}", {})
-
-
-def _seconds(retry_after: str) -> float:
-    with suppress(ValueError):
-        return float(retry_after)
-    with suppress(ValueError, TypeError):
-        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
-    return 0
+    @property
+    def message(self) -> str:
+        return self.cause.message + (f" It answered {self.complaint.status}." if self.complaint.status else "")

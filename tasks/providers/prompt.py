@@ -2,110 +2,99 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import Raw
 
+from models.blocks import Written
 from models.catalog import Model
-from models.codec import Json, deeper_than, dumps
-from models.ids import new_id
+from models.codec import Json
+from models.spec import Effort, Spec, ToolChoice
 from models.tools import Tool
-from tasks.context import Entry
-from tasks.providers.failures import ProviderError
-from tasks.providers.wire import parse
+from tasks.entries import Entry
+from tasks.providers.clients import Account
+from tasks.providers.offers import Offer, offer, tool_name
 
-OnText = Callable[[int, str, bool], None]  # content index, text, and whether it is thinking
+MIN_THINKING_BUDGET = 1024
+
 Render = Callable[["Prompt", Entry], list[Json]]
 
-MAX_INPUT_DEPTH = 64
+
+@dataclass
+class Concessions:
+    """What is given up, for the rest of a segment, because a provider refused it."""
+
+    reasoning: bool = False  # that of earlier replies, replayed
+    reasoning_summary: bool = False
+    silent_calls: bool = False  # tool calls in the history that come with no reasoning
+    earlier_media: bool = False  # all but what the turn's own input holds
+    usage_option: bool = False
+    max_tokens_name: bool = False
+    max_tokens: int | None = None
+    loose_tools: set[str] = field(default_factory=set)  # offered with their schema in their description
+    dropped_tools: set[str] = field(default_factory=set)
 
 
 @dataclass
 class Prompt:
-    provider: str
-    model_id: str
+    account: Account
+    spec: Spec
     model: Model
-    api_key: str = field(repr=False)
-    spec: Json
     entries: list[Entry]
     tools: list[Tool] = field(default_factory=list)
-    tool_choice: Json = field(default_factory=lambda: {"mode": "auto"})
+    tool_choice: ToolChoice = field(default_factory=lambda: ToolChoice("auto"))
     allowance: int | None = None  # output tokens that the turn's limits leave
     searches_done: int = 0
     may_be_empty: bool = False  # the model owes no more words
-    replays_reasoning: bool = True
+    has_earlier_media: bool = False  # besides what the turn's own input holds
+    without: Concessions = field(default_factory=Concessions)
+
+    @property
+    def provider(self) -> str:
+        return self.account.provider
+
+    @property
+    def model_id(self) -> str:
+        return self.spec.model.id
 
     @property
     def max_tokens(self) -> int | None:
-        return min(filter(None, (self.allowance, self.model.max_output_tokens)), default=None)
+        return min(filter(None, (self.allowance, self.model.max_output_tokens, self.without.max_tokens)), default=None)
 
     @property
     def temperature(self) -> float | None:
-        return self.spec.get("sampling", {}).get("temperature")
+        return self.spec.sampling.temperature if self.spec.sampling else None
 
     @property
-    def effort(self) -> str | None:
-        return self.spec.get("reasoning", {}).get("effort")
+    def effort(self) -> Effort | None:
+        return self.spec.reasoning.effort if self.spec.reasoning else None
 
     @property
     def thinking_budget(self) -> int | None:
         """Shrinks to stay below the call's allowance, and lapses under the providers' minimum."""
-        budget = min(int(self.spec.get("reasoning", {}).get("budget_tokens", 0)), (self.max_tokens or 1) - 1)
-        return budget if budget >= 1024 else None
+        asked = self.spec.reasoning and self.spec.reasoning.budget_tokens
+        budget = min(asked or 0, (self.max_tokens or 1) - 1)
+        return budget if budget >= MIN_THINKING_BUDGET else None
 
-    def native(self, block: Json) -> Json | None:
-        """What this provider attached to a block, for replay to it and to no other."""
-        return block.get(f"_{self.provider}") if self.replays_reasoning else None
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """The tools, each in a form that the provider takes."""
+        kept = (tool for tool in self.tools if tool.name not in self.without.dropped_tools)
+        return [offer(tool, self.provider, is_loose=tool.name in self.without.loose_tools) for tool in kept]
+
+    @property
+    def chosen_tool(self) -> str | None:
+        """The provider's name for the tool that the model must call."""
+        return tool_name(self.tool_choice.name, self.provider) if self.tool_choice.name else None
+
+    def native(self, block: Written) -> Json:
+        return {} if self.without.reasoning else block.native(self.provider) or {}
 
     def history(self, render: Render, entries: list[Entry]) -> list[Raw]:
-        dialect, bound = f"{self.provider} {self.replays_reasoning}", partial(render, self)
-        return [item for entry in entries for item in entry.on_wire(dialect, bound)]
+        dialect, bound = f"{self.provider} {self.without.reasoning} {self.without.silent_calls}", partial(render, self)
+        return [message for entry in entries for message in entry.on_wire(dialect, bound)]
 
 
 def present(**members: Any) -> Json:
     return {name: value for name, value in members.items() if value is not None}
-
-
-def tool_use(name: str, arguments: str | Json, *, was_cut: bool = False) -> list[Json]:
-    """The call as a block under an ID of ours; nothing if the reply was cut off inside it."""
-    try:
-        value = parse(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-    except ValueError:
-        value = None
-    if isinstance(value, dict) and name and not deeper_than(value, MAX_INPUT_DEPTH):
-        return [{"type": "tool_use", "id": new_id("tcal"), "name": name, "input": value}]
-    if was_cut:
-        return []
-    raise ProviderError("invalid_response")
-
-
-def result_content(block: Json) -> str | list[Json]:
-    """A string or an array of content blocks as it is; any other value as compact JSON."""
-    content = block["content"]
-    if isinstance(content, str) or (isinstance(content, list) and content and all(map(_is_content_block, content))):
-        return content
-    return dumps(content)
-
-
-def _is_content_block(item: Any) -> bool:
-    match item:
-        case {"type": "text", "text": str(text), **others}:
-            return bool(text.strip()) and not others
-        case {"type": "image" | "document", "source": {"media_type": str(), "data": str()}}:
-            return True
-    return False
-
-
-def result_text(block: Json) -> str:
-    """For providers whose tool results are only text."""
-    content = result_content(block)
-    if isinstance(content, str):
-        return content
-    return "\n".join(
-        part["text"] if part["type"] == "text" else f"[The {part['type']} is not shown.]" for part in content
-    )
-
-
-def data_url(source: Json) -> str:
-    return f"data:{source['media_type']};base64,{source['data']}"

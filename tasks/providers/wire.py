@@ -1,93 +1,128 @@
-"""Sends a request through a provider's SDK and reads the reply as plain server-sent events.
+"""Sends a request through a provider's SDK, and reads the reply's events as plain JSON.
 
 The SDKs' typed request and event models cost more than the rest of a turn, so the body goes already encoded.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import anthropic
 import gevent
 import httpx2
+import msgspec
 import openai
 
 from models.codec import Json, decode, encode
-from models.settings import settings
-from tasks.providers.failures import ProviderError, from_status
-from tasks.providers.transport import http_client
+from tasks.providers import complaints
+from tasks.providers.clients import Client
+from tasks.providers.failures import Cause, Complaint, ProviderError
 
-CHUNKS_BETWEEN_YIELDS = 200
+MAX_EVENT_BYTES = 16 << 20
+LAST_BYTES_SECONDS = 0.05
+DONE: Json = {"type": "[DONE]"}  # stands for the line that ends a Chat Completions stream
 
-
-def base_url(provider: str) -> str:
-    if not (url := getattr(settings(), f"{provider}_base_url")):
-        raise ProviderError("configuration")
-    return str(url).rstrip("/")
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)] | None  # of tokens
 
 
-@cache
-def _sdk(provider: str) -> Any:
-    """Each request brings its own key. Retries are ours, since the SDKs cannot resume a stream."""
-    options: Json = {"api_key": "unset", "base_url": base_url(provider), "max_retries": 0, "http_client": http_client()}
-    return anthropic.Anthropic(**options, open_telemetry=False) if provider == "anthropic" else openai.OpenAI(**options)
+class Request(NamedTuple):
+    path: str
+    body: Json
+    headers: dict[str, str] = {}
 
 
-def through_sdk(provider: str, path: str, headers: dict[str, str], body: Json) -> Callable[[], httpx2.Response]:
-    options = {"headers": headers}
-    return lambda: _sdk(provider).post(
-        path, content=encode(body), cast_to=httpx2.Response, stream=True, options=options
-    )
+class Shape(msgspec.Struct):
+    """Part of an event. Servers leave members out or send null as they please, so most have defaults."""
 
 
 @contextmanager
-def events(send: Callable[[], httpx2.Response]) -> Iterator[Iterator[Json]]:
-    """Yields the reply's events. Any failure inside, a reply of the wrong shape included, is a ProviderError."""
+def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
+    """Yields the reply's events. A fault of the network or the provider is a ProviderError; a bug of ours is not."""
+    with closing(_send(client, request)) as response:
+        try:
+            events = _events(response)
+            yield events
+        except ProviderError as error:
+            error.complaint = msgspec.structs.replace(error.complaint, request_id=_about(response).request_id)
+            raise
+        except httpx2.SSEError:
+            raise ProviderError(Cause.TOO_LARGE, _about(response)) from None
+        except (httpx2.DecodingError, msgspec.ValidationError):
+            raise ProviderError(Cause.UNREADABLE, _about(response)) from None
+        except httpx2.HTTPError:
+            raise ProviderError(Cause.CUT_OFF, _about(response)) from None
+        # Reading to the end frees the connection for the next call.
+        with gevent.Timeout(LAST_BYTES_SECONDS, False), suppress(httpx2.HTTPError, ProviderError):
+            for _ in events:
+                pass
+
+
+def _about(response: httpx2.Response) -> Complaint:
+    return Complaint(request_id=complaints.request_id(response.headers))
+
+
+def _send(client: Client, request: Request) -> httpx2.Response:
+    path, body, headers = request.path, encode(request.body), request.headers
     try:
-        with closing(send()) as response:
-            if response.status_code >= 300:
-                raise from_status(response.status_code, response.read().decode(errors="replace"), response.headers)
-            if "event-stream" not in response.headers.get("content-type", ""):
-                raise ProviderError("invalid_response")
-            chunks = iter(response.stream)  # type: ignore[arg-type]
-            yield _data(chunks)
-            with gevent.Timeout(0.05, False), suppress(Exception):  # reading the end frees the connection for reuse
-                next(chunks, None)
-    except (anthropic.APIStatusError, openai.APIStatusError) as error:
-        raise from_status(error.status_code, str(error.body), error.response.headers) from None
-    except (anthropic.APIConnectionError, openai.APIConnectionError, httpx2.HTTPError):
-        raise ProviderError("timeout_or_transport") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise ProviderError("invalid_response") from None
+        if not isinstance(client, httpx2.Client):
+            return client.post(path, content=body, cast_to=httpx2.Response, stream=True, options={"headers": headers})
+        response = client.send(client.build_request("POST", path, content=body, headers=headers), stream=True)
+        if not response.is_success:
+            response.read()
+        return response.raise_for_status()
+    except (anthropic.APIStatusError, openai.APIStatusError, httpx2.HTTPStatusError) as error:
+        refusal, words = error.response, ""
+        with suppress(httpx2.ResponseNotRead):
+            words = refusal.text
+        raise complaints.from_response(refusal.status_code, words, refusal.headers) from None
+    except (anthropic.APIConnectionError, openai.APIConnectionError) as error:
+        raise _network_fault(error.__cause__ or error) from None
+    except httpx2.HTTPError as error:
+        raise _network_fault(error) from None
 
 
-def _data(chunks: Iterator[bytes]) -> Iterator[Json]:
-    """Every provider puts one JSON value on one `data:` line."""
-    partial: list[bytes] = []
-    for count, chunk in enumerate(chunks, 1):
-        if not count % CHUNKS_BETWEEN_YIELDS:  # reads that never wait would starve heartbeats and other turns
-            gevent.sleep(0)
-        *lines, rest = chunk.split(b"\n")
-        if lines and partial:
-            lines[0], partial = b"".join([*partial, lines[0]]), []
-        for line in lines:
-            if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-                yield parse(line[5:])
-        if rest:
-            partial.append(rest)
+def _network_fault(error: BaseException) -> ProviderError:
+    if isinstance(error, httpx2.ReadTimeout):
+        cause = Cause.CUT_OFF
+    else:
+        cause = Cause.CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(error) else Cause.UNREACHABLE
+    return ProviderError(cause, Complaint(type=type(error).__name__))
 
 
-def parse(text: str | bytes) -> Any:
+def _events(response: httpx2.Response) -> Iterator[Json]:
+    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type == "text/html":
+        raise ProviderError(Cause.UNREADABLE)
+    if media_type == "application/json":  # some servers answer in one piece, and some give an error under 200
+        yield _event(response.read().decode("utf-8-sig", "replace"))
+        return
+    response.headers["content-type"] = "text/event-stream"  # which some servers call plain text
+    # An adapter knows whether its reply was whole when the connection broke.
+    with suppress(httpx2.NetworkError, httpx2.ProtocolError, httpx2.TimeoutException):
+        for event in httpx2.EventSource(response, MAX_EVENT_BYTES):
+            if data := event.data.strip():
+                yield DONE if data == "[DONE]" else _event(data)
+
+
+def _event(data: str) -> Json:
     try:
-        return decode(text)
+        event = parse(data)
     except ValueError:
-        # A model can emit half of a surrogate pair, which no UTF-8 text can hold.
-        spelled_out = json.dumps(json.loads(text), ensure_ascii=False)
+        event = None
+    if not isinstance(event, dict):
+        raise ProviderError(Cause.UNREADABLE)
+    if event.get("error") or event.get("type") == "error" or event.get("object") == "error":
+        raise complaints.from_event(event)
+    return event
+
+
+def parse(text: str) -> Any:
+    try:
+        with suppress(ValueError):
+            return decode(text)
+        # Models write half of a surrogate pair, which no UTF-8 text can hold, and bare line ends inside strings.
+        spelled_out = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
         return decode(spelled_out.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
-
-
-def cut_off() -> ProviderError:
-    """For a stream that ends before its last event."""
-    return ProviderError("timeout_or_transport")
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

@@ -1,140 +1,104 @@
-"""Remote MCP servers, through the official SDK and the egress guard. Each discovery or call has its own session."""
+"""A turn's MCP servers. One session with each serves all of its calls, across waits where the server allows."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
-from functools import cache
-from typing import Any, TypeVar
+from contextlib import suppress
 
-import anyio
 import gevent
-import httpx2
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from cryptography.fernet import InvalidToken
 from gevent.lock import Semaphore
-from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
-from mcp.types import INVALID_PARAMS
+from msgspec import json
 
-from models.codec import Json, deeper_than, encode
-from models.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
-from tasks import egress
+from models import crypto
+from models.codec import Json, dumps
+from models.spec import McpServer
+from models.tools import McpTool
+from tasks.addresses import EgressRefused
 from tasks.egress import EgressFailed
-from tasks.tools.projection import MAX_TOOLS, project
+from tasks.tools import mcp_results
+from tasks.tools.mcp_results import Kept
+from tasks.tools.mcp_session import McpSession, SessionLost, Ticket, say_goodbye
+from tasks.tools.projection import MAX_TOOLS, Projection, project
 
-T = TypeVar("T")
-
-MAX_SESSION_BYTES = 8 << 20
-DEFAULT_SECONDS = {"discovery_seconds": 10, "call_seconds": 30}
-
-_for_ever, _starting = ExitStack(), Semaphore()
+RESTARTED = "[The server had ended its session. This call ran in a new one, without the state of earlier calls.]"
 
 
 class DiscoveryFailed(Exception):
     """Safe to show to the caller."""
 
 
-@cache
-def _portal() -> BlockingPortal:
-    """The SDK is async, and under gevent a process can run only one event loop."""
-    return _for_ever.enter_context(start_blocking_portal())
+class McpServers:
+    def __init__(
+        self, servers: tuple[McpServer, ...], headers: dict[str, dict[str, str]], sealed_tickets: str | None = None
+    ) -> None:
+        self._servers, self._headers = {server.name: server for server in servers}, headers
+        self._sessions: dict[str, McpSession] = {}
+        self._abandoned: list[McpSession] = []  # lost, but other calls may still be learning so
+        self._connecting = Semaphore()
+        self._tickets: dict[str, Ticket] = {}
+        with suppress(InvalidToken):  # under a secret key that has since been retired
+            if sealed_tickets:
+                self._tickets = json.decode(crypto.decrypt(sealed_tickets), type=dict[str, Ticket])
 
+    def sealed_tickets(self) -> str | None:
+        """For the turn's next segment."""
+        return crypto.encrypt(dumps(tickets)) if (tickets := self._all_tickets()) else None
 
-def _in_session(
-    server: Json, headers: dict[str, str], timeout: str, work: Callable[[Client], Awaitable[T]], *middleware: Any
-) -> T:
-    transport = egress.AsyncTransport(MAX_SESSION_BYTES)
-    outcome: list[T] = []
-
-    async def session() -> None:
-        with anyio.fail_after((DEFAULT_SECONDS | server.get("timeouts", {}))[timeout]):
-            options: Json = {"headers": egress.HEADERS | headers, "timeout": None, "trust_env": False}
-            async with httpx2.AsyncClient(transport=transport, **options) as http:
-                streams = streamable_http_client(server["url"], http_client=http, max_sse_event_size=MAX_SESSION_BYTES)
-                async with Client(streams, cache=None, validate_tool_results=False, middleware=middleware) as client:
-                    outcome.append(await work(client))
-
-    with _starting:
-        future = _portal().start_task_soon(session)
-    try:
-        if (error := future.exception()) and not outcome:  # with an outcome in hand, a failed goodbye is no matter
-            raise EgressFailed(transport.fault or egress.describe(error))
-    finally:
-        future.cancel()
-    return outcome[0]
-
-
-def _list_tools(server: Json, headers: dict[str, str]) -> list[Json]:
-    tools: list[Json] = []
-
-    async def take_tools(message: Any, call_next: Any) -> Any:
-        """Before the SDK validates the page, which it would refuse whole for one tool's bad schema."""
-        page = await call_next(message)
-        if message.method != "tools/list":
-            return page
-        tools.extend(tool for tool in page["tools"] if isinstance(tool["name"], str))
-        return page | {"tools": []}
-
-    async def work(client: Client) -> None:
-        cursor = None
-        while cursor := (await client.list_tools(cursor=cursor)).next_cursor:
-            pass
-
-    _in_session(server, headers, "discovery_seconds", work, take_tools)
-    return tools
-
-
-def discover(servers: list[Json], headers: dict[str, dict[str, str]], taken: set[str]) -> tuple[list[Json], list[Json]]:
-    """The servers' tools as the model will see them, and the exclusions. `taken` names the turn's other tools."""
-
-    def listed(server: Json) -> list[Json] | EgressFailed:
+    def discover(self, taken: set[str]) -> Projection:
+        """The servers' tools as the model will see them. `taken` names the turn's other tools."""
+        listings = {name: gevent.spawn(self._listing, name) for name in self._servers}
+        whole = Projection()
         try:
-            return _list_tools(server, headers.get(server["name"], {}))
-        except EgressFailed as error:
+            for name, server in self._servers.items():
+                if isinstance(remote := listings[name].get(), Exception):
+                    raise DiscoveryFailed(f"The MCP server {name} could not be listed. {remote}")
+                found = project(server, remote, taken | {tool.projected_name for tool in whole.tools})
+                if missing := set(server.allowed_tools) - {tool.remote_name for tool in found.tools}:
+                    raise DiscoveryFailed(f"The MCP server {name} has no usable tool named {min(missing)!r}.")
+                whole.tools += found.tools
+                whole.exclusions += found.exclusions
+        finally:
+            gevent.killall(listings.values())
+        if len(whole.tools) > MAX_TOOLS:
+            raise DiscoveryFailed(
+                f"MCP offers {len(whole.tools)} tools, and a turn takes {MAX_TOOLS}. Set allowed_tools."
+            )
+        return whole
+
+    def call(self, tool: McpTool, arguments: Json) -> tuple[Kept, bool]:
+        """A tool's result, and whether it is an error."""
+        session, preface = self._session(tool.server_name), None
+        try:
+            result = session.call_tool(tool.remote_name, arguments)
+        except SessionLost:
+            if self._sessions.get(tool.server_name) is session:  # or a call beside this one has seen to it
+                self._sessions.pop(tool.server_name)
+                self._tickets.pop(tool.server_name, None)
+                self._abandoned.append(session)
+            result, preface = self._session(tool.server_name).call_tool(tool.remote_name, arguments), RESTARTED
+        return mcp_results.keep(result, preface), result.get("isError") is True
+
+    def close(self, *, for_good: bool) -> None:
+        for session in (*self._sessions.values(), *self._abandoned):
+            session.hang_up()
+        if for_good:
+            goodbyes = [
+                gevent.spawn(say_goodbye, self._servers[name], self._headers.get(name, {}), ticket)
+                for name, ticket in self._all_tickets().items()
+            ]
+            gevent.joinall(goodbyes)
+
+    def _all_tickets(self) -> dict[str, Ticket]:
+        return self._tickets | {name: ticket for name, session in self._sessions.items() if (ticket := session.ticket)}
+
+    def _session(self, name: str) -> McpSession:
+        with self._connecting:
+            if name not in self._sessions or self._sessions[name].is_broken:
+                ticket = self._all_tickets().get(name)
+                self._sessions[name] = McpSession(self._servers[name], self._headers.get(name, {}), ticket)
+        return self._sessions[name]
+
+    def _listing(self, name: str) -> list[Json] | Exception:
+        """A failure is returned, since gevent prints one that a greenlet raises."""
+        try:
+            return self._session(name).list_tools()
+        except (EgressFailed, EgressRefused) as error:
             return error
-
-    listings = [gevent.spawn(listed, server) for server in servers]
-    tools: list[Json] = []
-    exclusions: list[Json] = []
-    try:
-        for server, listing in zip(servers, listings, strict=True):
-            name, remote = server["name"], listing.get()
-            if isinstance(remote, EgressFailed):
-                raise DiscoveryFailed(f"The MCP server {name} could not be listed. {remote}")
-            usable, excluded = project(server, remote, taken | {tool["projected_name"] for tool in tools})
-            tools, exclusions = tools + usable, exclusions + excluded
-            if missing := set(server.get("allowed_tools", ())) - {tool["remote_name"] for tool in usable}:
-                raise DiscoveryFailed(f"The MCP server {name} has no usable tool named {min(missing)!r}.")
-    finally:
-        gevent.killall(listings)
-    if len(tools) > MAX_TOOLS:
-        raise DiscoveryFailed(f"MCP offers {len(tools)} tools, and a turn takes {MAX_TOOLS}. Set allowed_tools.")
-    return tools, exclusions
-
-
-def call(server: Json, headers: dict[str, str], name: str, arguments: Json) -> tuple[Any, bool]:
-    """A tool's result, and whether it is an error."""
-
-    async def work(client: Client) -> tuple[Json, bool]:
-        try:
-            result = await client.call_tool(name, arguments)
-        except MCPError as error:
-            if error.code != INVALID_PARAMS:
-                raise
-            return {"content": [{"type": "text", "text": error.message}]}, True
-        texts = [getattr(part, "text", None) or _text_of(part) for part in result.content]
-        content: Json = {"content": [{"type": "text", "text": text} for text in texts]}
-        if result.structured_content is not None:
-            content["structured_content"] = result.structured_content
-        return content, result.is_error
-
-    content, is_error = _in_session(server, headers, "call_seconds", work)
-    if deeper_than(content, MAX_RESULT_DEPTH) or len(encode(content)) > MAX_RESULT_BYTES:
-        raise EgressFailed("The tool ran, but its result is larger than 256 KiB or deeper than 32 levels.")
-    return content, is_error
-
-
-def _text_of(part: Any) -> str:
-    if part.type == "text":
-        return ""
-    if part.type == "resource_link":
-        return str(part.uri)
-    return getattr(getattr(part, "resource", None), "text", f"[{part.type} content is not shown.]")

@@ -7,7 +7,7 @@ import random
 import pytest
 from PIL import Image
 
-from tests.support.api import Script, turn_body
+from tests.support.api import LOOKUP, Script, calling, turn_body
 
 PDF = b"%PDF-1.7\n"
 
@@ -55,6 +55,7 @@ def test_each_image_format_is_recognized(api, form):
         ([block(image("GIF"))], "is not image/png"),
         ([block(image()[:12])], "is not image/png"),
         ([block(image(), "application/pdf")], "is not application/pdf"),
+        ([block(b"\xff\xd8" + b"\xff\xe2\0\2" * 30_000 + image("JPEG")[2:], "image/jpeg")], "is not image/jpeg"),
         ([block(image(size=(8001, 1)))], "8000 pixels"),
         ([block("aGk")], "base64"),
         ([block("aGk=\n")], "base64"),
@@ -63,7 +64,7 @@ def test_each_image_format_is_recognized(api, form):
         ([block(image() + bytes(5 << 20))], "5 MiB"),
         ([block(PDF + bytes(17 << 19), "application/pdf")] * 2, "16 MiB"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_media_are_refused(api, blocks, cause):
     assert cause in api.refused(400, blocks)["message"]
@@ -90,3 +91,22 @@ def test_media_that_the_provider_refuses_do_not_spoil_the_session(api):
     turn = api.run(with_script(Script({"fail": [[400, "Could not process image"]]}), block(image())))
     assert turn.ending == ("failed", "input_media_rejected")
     assert len(turn.then()["messages"]) == 1
+
+
+def images_in(body):
+    return json.dumps(body).count('"type": "image"')
+
+
+@pytest.mark.parametrize(("side", "sent"), [(2, 24), (2001, 20)])
+def test_a_long_session_sends_as_many_images_as_the_provider_takes(api, side, sent):
+    for _ in range(3):
+        turn = api.run(with_script(script := Script(), *[block(image(size=(side, 1)))] * 8), session_key="s")
+    assert (turn.output_text, [images_in(body) for body in script.bodies]) == ("ok", [sent])
+    assert images_in(script.bodies[0]["messages"][-1]) == 8
+
+
+@pytest.mark.parametrize(("content", "is_error"), [(image()[:40], False), (image(), True)], ids=["damaged", "error"])
+def test_an_image_in_a_result_that_the_provider_would_refuse_does_not_fail_the_turn(api, content, is_error):
+    turn = api.admit(script := Script(calling("lookup"), {"say": "ok"}), spec={"tools": [LOOKUP]})
+    turn.answer(content=[block(content)], is_error=is_error)
+    assert turn.finish().output_text == "ok" and "is not shown" in json.dumps(script.bodies[-1])

@@ -4,7 +4,7 @@ import pytest
 
 from models import catalog, prices
 from models.prices import Prices
-from models.settings import SettingError, settings
+from models.settings import SettingError, provider_settings
 from models.usage import Usage
 from tests.support.api import LOOKUP, Script, calling
 
@@ -73,7 +73,7 @@ def test_daily_usage_counts_turns_and_calls(api):
 def models_file(tmp_path, monkeypatch):
     def read(text):
         (tmp_path / "models.toml").write_bytes(text)
-        monkeypatch.setattr(settings(), "models_file", tmp_path / "models.toml")
+        monkeypatch.setattr(provider_settings(), "models_file", tmp_path / "models.toml")
         return catalog.entries.__wrapped__()
 
     return read

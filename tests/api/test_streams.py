@@ -1,3 +1,4 @@
+import json
 from functools import partial
 
 from models import lifecycle, store
@@ -113,3 +114,11 @@ def test_the_transcript_stream_follows_a_session_until_it_is_idle(api):
     assert changes == api.get(path, page_token=api.get(path)["next_page_token"])["invocation_changes"]
     assert previewed(frames) == "one two three"
     assert [frame.type for frame in api.frames(f"{path}/stream", cursor=updates[-1].id)] == ["stream.end"]
+
+
+def test_a_frame_is_one_line_by_any_definition_of_a_line(api):
+    text = "a\u2028b\u2029c\x85d"
+    turn = api.run(Script({"say": text}))
+    lines = api.send("GET", f"{turn.path}/stream").content.decode().splitlines()
+    result, _ = [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: ")]
+    assert result["result"]["output_text"] == text

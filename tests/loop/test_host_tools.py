@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tasks.providers.prompt import result_content
 from tests.support.api import LOOKUP, Script, calling
 from tests.support.contract import SHARED, needs_shared
 
@@ -65,9 +64,12 @@ def test_any_json_value_is_a_result(parked, content):
 
 
 @needs_shared
-def test_the_tool_result_vectors():
+def test_the_tool_result_vectors(api):
     for case in json.loads((SHARED / "vectors/tool-result-content-v1.json").read_text())["cases"]:
-        assert result_content({"content": case["submitted"]}) == case["provider"]
+        turn = api.admit(script := Script(calling("lookup"), DONE), spec=TOOLS)
+        turn.answer(content=case["submitted"])
+        turn.finish()
+        assert script.bodies[1]["messages"][-1]["content"][0]["content"] == case["provider"]
 
 
 def test_a_first_result_after_a_newer_turn_began_is_refused(parked, api):
@@ -83,7 +85,8 @@ def test_a_result_too_large_for_the_model_fails_one_turn_only(api):
     turn.answer(content="HUGE")
     assert turn.finish().ending == ("failed", "context_window_exceeded")
     assert turn.invocation["error"]["details"]["input_tokens"] == 1_200_000
-    assert [message["role"] for message in turn.then()["messages"]] == ["user", "user"]
+    sent = json.dumps(turn.then())
+    assert "HUGE" not in sent and "was made and answered successfully" in sent
 
 
 def test_unseen_input_of_a_stopped_turn_cannot_spoil_the_session(parked, api):

@@ -4,15 +4,17 @@ import os
 
 import pytest
 
-from tests.support.api import previewed
+from tests.support.api import LOOKUP, previewed
+from tests.support.stack import ROOT
 
 URL = os.environ.get("LOCAL_MODEL_URL")
-MODEL = os.environ.get("LOCAL_MODEL_ID", "HuggingFaceTB/SmolLM2-135M-Instruct")
+MODEL = "smollm2"
+CATALOG = ROOT / "examples/smollm2/models.toml"
 
 
 @pytest.mark.skipif(not URL, reason="LOCAL_MODEL_URL is not set")
-def test_a_real_model_streams_remembers_and_stops_at_its_limit(own_stack):
-    api = own_stack("serve", "worker", TURNKEEP_LOCAL_BASE_URL=URL).api
+def test_a_real_model_streams_remembers_calls_a_tool_and_stops_at_its_limit(own_stack):
+    api = own_stack("serve", "worker", TURNKEEP_LOCAL_BASE_URL=URL, TURNKEEP_MODELS_FILE=str(CATALOG)).api
 
     def ask(question, tokens):
         spec = {"limits": {"max_output_tokens": tokens}}
@@ -25,3 +27,9 @@ def test_a_real_model_streams_remembers_and_stops_at_its_limit(own_stack):
     assert "Paris" in first.messages[1]["content"][0]["text"]
     assert (second.ending, second.invocation["usage"]["output_tokens"]) == (("incomplete", "max_output_tokens"), 5)
     assert second.invocation["usage"]["input_tokens"] > first.invocation["usage"]["input_tokens"]
+
+    spec = {"tools": [LOOKUP], "tool_choice": {"mode": "required"}, "limits": {"max_iterations": 2}}
+    turn = api.admit("Call lookup for the order with id 1042.", provider="local", model=MODEL, spec=spec)
+    assert "1042" in turn.wait_for("waiting")["pending_tool_calls"][0]["input"]["id"]
+    turn.answer(content="Order 1042 was shipped to Oslo.")
+    assert "Oslo" in turn.finish().output_text

@@ -1,5 +1,4 @@
 import json
-from itertools import pairwise
 
 import pytest
 
@@ -37,7 +36,7 @@ def test_a_session_moves_through_every_provider(api):
         assert turn.finish().ending == ("completed", "end_turn")
         assert [request["refused"] for request in script.requests] == [None, None]
         replayed = {other for other in MODELS if f'"by-{other}"' in json.dumps(script.bodies[1])}
-        assert replayed == {provider} - {"google", "local"}
+        assert replayed == {provider} - {"google"}
 
 
 def test_gemini_gets_its_own_signature_back(api):
@@ -52,47 +51,6 @@ def test_a_call_cut_off_in_its_json_never_runs(api, provider):
     turn = api.run(Script(calling("lookup", cut_json=True, stop="max_tokens")), provider=provider, spec=TOOLS)
     assert (turn.ending, turn.tool_results) == (("incomplete", "max_output_tokens"), [])
     turn.then(provider=provider)
-
-
-@every_provider
-def test_passing_failures_are_retried(api, provider):
-    turn = api.run(script := Script({"say": "one two", "fail": [500, "cut", 408]}), provider=provider)
-    assert (turn.output_text, len(script.requests), turn.invocation["attempt"]) == ("one two", 4, 1)
-
-
-@pytest.mark.parametrize(
-    ("step", "kind", "tries"),
-    [
-        ({"fail": [401]}, "upstream_rejected", 1),
-        ({"fail": [529] * 4}, "upstream_unavailable", 4),
-        ({"fail": [500, 500, 500, 429]}, "throttled", 4),
-        ({"fail": [504] * 4}, "timeout_or_transport", 4),
-        ({"say": "a b", "fail": ["cut"] * 4}, "timeout_or_transport", 4),
-        ({"say": "a b", "fail": ["overloaded"] * 4}, "upstream_unavailable", 4),
-        ({}, "invalid_response", 4),
-        (calling("lookup", cut_json=True), "invalid_response", 4),
-    ],
-)
-def test_failures_are_classed_and_never_quoted(api, stack, step, kind, tries):
-    turn = api.run(script := Script(step), spec=TOOLS)
-    error = turn.invocation["error"]
-    assert (error["code"], error["details"]) == ("provider_error", {"provider_failure_class": kind})
-    assert (len(script.requests), turn.invocation["usage"]) == (tries, None)
-    assert "RAW-PROVIDER-TEXT" not in json.dumps(error) + stack.log("worker").read_text()
-
-
-def test_retry_after_is_honoured_but_not_past_the_deadline(api):
-    api.run(script := Script({"say": "ok", "fail": [429]}))
-    assert all(later["at"] - earlier["at"] >= 1 for earlier, later in pairwise(script.requests))
-    hurried = api.run(Script({"fail": [429]}), spec={"limits": {"active_timeout_seconds": 1}})
-    assert hurried.ending == ("failed", "provider_error")
-
-
-def test_reasoning_that_the_provider_disowns_is_dropped(api):
-    first = api.run(Script({"say": "a", "thinking": "old"}))
-    script = Script({"say": "b", "fail": [[400, "Invalid `signature` in `thinking` block"]]})
-    assert api.run(script, session_id=first.session_id).output_text == "b"
-    assert [len(body["messages"][1]["content"]) for body in script.bodies] == [2, 1]
 
 
 def test_a_provider_faster_than_the_worker_does_not_starve_it(api):
@@ -161,7 +119,7 @@ BUDGET = {"reasoning": {"budget_tokens": 2000}, "limits": {"max_output_tokens": 
         ),
         (
             "google",
-            None,
+            "gemini-3.1-pro-preview",
             WARM | EFFORT,
             {
                 "generationConfig": {

@@ -54,7 +54,7 @@ def test_ending_with_one_of_two_calls_answered(api, how, ending):
     assert turn.answer(second, status=409)["code"] == ("invocation_not_waiting" if how else "tool_result_expired")
     assert turn.answer(first)["results"][0]["deduplicated"]
     sent = json.dumps(turn.then())
-    assert sent.count(first) == sent.count(second) == (2 if how == "interrupt" else 0)
+    assert sent.count(first) == sent.count(second) == (0 if how == "cancel" else 2)
 
 
 def test_supersede_drops_the_old_turn_and_its_late_answer(api):

@@ -9,7 +9,7 @@ import pytest
 
 from app.cli.commands import turnkeep
 from models import catalog
-from models.settings import Settings, settings, variable
+from models.settings import Settings, provider_settings, variable
 from tests.support.api import turn_body
 from tests.support.stack import ROOT
 
@@ -63,7 +63,7 @@ def test_the_sample_models_file_loads(tmp_path, monkeypatch):
     (path := tmp_path / "models.toml").write_text(
         re.search(r"```toml\n(.*?)```", PAGES[ROOT / "docs/models.md"], re.DOTALL)[1]
     )
-    monkeypatch.setattr(settings(), "models_file", path)
+    monkeypatch.setattr(provider_settings(), "models_file", path)
     assert catalog.entries.__wrapped__()["local", "qwen3:8b"].temperature
 
 

@@ -153,9 +153,11 @@ def test_proxies_netrc_and_cookies_have_no_say(authority, outside, monkeypatch, 
 
 
 def test_size_is_bounded_after_decompression(endpoint):
-    bomb = gzip.compress(gzip.compress(bytes(50 << 20)))
-    got = get(endpoint(reply(bomb, headers={"Content-Encoding": "gzip, gzip"})).url)
+    bomb = gzip.compress(bytes(50 << 20))
+    got = get(endpoint(reply(bomb, headers={"Content-Encoding": "gzip"})).url)
     assert (got.body, got.is_cut) == (bytes(1000), True)
+    with pytest.raises(egress.EgressFailed, match="more than once"):
+        get(endpoint(reply(gzip.compress(bomb), headers={"Content-Encoding": "gzip, gzip"})).url)
 
 
 def test_a_slow_drip_ends(endpoint):

@@ -1,14 +1,32 @@
 """Gemini's streamGenerateContent."""
 
 import json
+import re
 from itertools import pairwise
 
+from tests.provider.limits import first, is_json_schema, most_output_tokens, positions
 from tests.provider.script import Exchange, signature
 
 FOREIGN = "skip_thought_signature_validator"
 
 
+def _declaration_fault(index, declaration):
+    schema, place = declaration["parametersJsonSchema"], f"tools[0].function_declarations[{index}]"
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}", declaration["name"]):
+        return f"{place}.name: Invalid function name. Must start with a letter or an underscore."
+    if not is_json_schema(schema):
+        return f"{place}: the schema must be a boolean or an object"
+    if any(name not in one.get("properties", ()) for one in positions(schema) for name in one.get("required", ())):
+        return f"{place}: the schema requires unspecified property"
+    return None
+
+
 def fault(body):
+    declarations = [declaration for tool in body.get("tools", ()) for declaration in tool["functionDeclarations"]]
+    if problem := first(_declaration_fault(*numbered) for numbered in enumerate(declarations)):
+        return problem
+    if body["generationConfig"].get("maxOutputTokens", 0) > most_output_tokens("gemini"):
+        return "Unable to submit request because it has a maxOutputTokens value outside the supported range"
     for content, following in pairwise([*body["contents"], {"parts": []}]):
         calls = [part for part in content["parts"] if "functionCall" in part]
         answers = [part["functionResponse"]["name"] for part in following["parts"] if "functionResponse" in part]
@@ -25,8 +43,8 @@ async def handle(request):
     turns = [(roles[c["role"]], [part.get("text", "") for part in c["parts"]]) for c in body["contents"]]
     mode = body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode")
     exchange = Exchange(request, body, turns, fault(body), may_call_tools=body.get("tools") and mode != "NONE")
-    if (refusal := exchange.refusal) is not None:
-        return refusal
+    if (response := exchange.ready_response) is not None:
+        return response
     step = exchange.step
 
     async def send(parts, **candidate):

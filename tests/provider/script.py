@@ -7,13 +7,14 @@ import re
 import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import orjson
 from aiohttp import web
 
 LOG = defaultdict(list)
 GATES = defaultdict(asyncio.Event)
-ATTEMPTS = Counter()
+ATTEMPTS, STEPS_TAKEN = Counter(), Counter()
 DEFAULT = {"steps": [{"say": "ok"}]}
 
 
@@ -46,7 +47,17 @@ def find_script(turns):
 def refusal(status, message):
     kind = {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}.get(status, "api_error")
     body = {"type": "error", "error": {"type": kind, "message": message}}
-    return web.json_response(body, status=status, headers={"retry-after": "1"} if status == 429 else {})
+    headers = {"request-id": "req_scripted"} | ({"retry-after": "1"} if status == 429 else {})
+    return web.json_response(body, status=status, headers=headers)
+
+
+def as_stream(events):
+    return b"".join(b"data: %s\n\n" % (one if isinstance(one, str) else json.dumps(one)).encode() for one in events)
+
+
+def presented_keys(headers):
+    bearer = headers.get("authorization", "").removeprefix("Bearer ")
+    return set(filter(None, [bearer, headers.get("x-api-key"), headers.get("x-goog-api-key")]))
 
 
 class Exchange:
@@ -54,27 +65,55 @@ class Exchange:
 
     def __init__(self, request, body, turns, fault, *, may_call_tools):
         script, index = find_script(turns)
-        self.request, self.fault, self.failure, self.record = request, fault, None, {}
-        self.step = step = script["steps"][min(index, len(script["steps"]) - 1)]
-        if step.get("tools") and not may_call_tools and not step.get("insist"):
-            self.step = {"say": "no tools left"}
-        self.input_tokens = request.content_length // 4
+        self.request, self.body, self.failure, self.record = request, body, None, {}
+        self.input_tokens, tag = request.content_length // 4, script.get("tag")
+        if self.input_tokens > script.get("window", self.input_tokens):
+            fault = f"prompt is too long: {self.input_tokens} tokens > {script['window']} maximum"
+        self.fault = fault
+        if "summary" in script and not body.get("tools"):
+            index, step = "summary", script["summary"]
+        else:
+            if "summary" in script:
+                index = STEPS_TAKEN[tag]
+                STEPS_TAKEN[tag] += not fault
+            step = script["steps"][min(index, len(script["steps"]) - 1)]
+        is_hindered = step.get("tools") and not may_call_tools and not step.get("insist")
+        self.step = {"say": "no tools left"} if is_hindered else step
         self.output_tokens = self.step.get("out", self.step.get("deltas", 10))
-        if tag := script.get("tag"):
-            headers = request.headers
-            key = headers.get("x-api-key") or headers.get("x-goog-api-key") or headers.get("authorization", "")[7:]
-            self.record = {"step": index, "at": time.time(), "key": key, "body": body, "refused": fault}
+        if tag:
+            self.record = {
+                "step": index,
+                "at": time.time(),
+                "key": min(presented_keys(request.headers), default=None),
+                "headers": {name.lower(): value for name, value in request.headers.items()},
+                "port": request.transport.get_extra_info("peername")[1],
+                "body": body,
+                "refused": fault,
+            }
             LOG[tag].append(self.record)
             self.failure = dict(enumerate(step.get("fail", []))).get(ATTEMPTS[tag, index])
             ATTEMPTS[tag, index] += 1
 
     @property
-    def refusal(self):
+    def ready_response(self):
+        """A refusal, or a stream that the step gives whole."""
+        step, failure = self.step, self.failure
+        if len(presented_keys(self.request.headers)) != 1:
+            return refusal(401, "exactly one credential is required")
         if self.fault:
             return refusal(400, self.fault)
-        if isinstance(self.failure, int):
-            return refusal(self.failure, "scripted failure RAW-PROVIDER-TEXT")
-        return refusal(*self.failure) if isinstance(self.failure, list) else None
+        if "refuse" in step and re.search(step["refuse"][0], json.dumps(self.body)):
+            return web.json_response(step["refuse"][2], status=step["refuse"][1])
+        if isinstance(failure, int):
+            return refusal(failure, "scripted failure RAW-PROVIDER-TEXT")
+        if isinstance(failure, list):
+            return refusal(*failure)
+        if isinstance(failure, dict):
+            return web.json_response(failure["body"], status=failure["status"], headers=failure.get("headers"))
+        if "events" in step or "file" in step:
+            stream = as_stream(step["events"]) if "events" in step else Path(step["file"]).read_bytes()
+            return web.Response(body=stream, content_type=step.get("content_type", "text/event-stream"))
+        return None
 
     @property
     def has_text(self):
@@ -83,7 +122,8 @@ class Exchange:
     def calls(self):
         """Each call's name and its arguments as JSON text."""
         for tool in self.step.get("tools", []):
-            text = json.dumps(tool["input"]) if tool["input"] else ""
+            given = tool["input"] or ""
+            text = given if isinstance(given, str) else json.dumps(given)
             yield tool["name"], text[: len(text) // 2] if self.step.get("cut_json") else text
 
     async def pieces(self):

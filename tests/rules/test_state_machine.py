@@ -24,16 +24,21 @@ from models import (
     tool_calls,
     tool_results,
 )
+from models.blocks import Text, ToolResult, ToolUse
 from models.codec import decode, encode
 from models.errors import Refusal
 from models.ids import new_id
+from models.public_blocks import TextContent, ToolResultContent, ToolUseContent
 from models.records import Failure
+from models.reply import Charge, Reply
 from models.request import turn_request
 from models.scope import Scope
+from models.spec import parse_spec
 from models.tools import toolbox
 from models.usage import Usage
 from tasks.context import Context
 from tasks.providers import anthropic, chat_completions, google, responses
+from tasks.providers.clients import Account
 from tasks.providers.prompt import Prompt
 from tests.provider import anthropic as anthropic_server
 from tests.provider import chat_completions as chat_server
@@ -41,7 +46,8 @@ from tests.provider import gemini as gemini_server
 from tests.provider import responses as responses_server
 from tests.support.api import LOOKUP, turn_body, unique
 
-SPEC = {"tools": [LOOKUP], "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600}}
+AS_SENT = {"tools": [LOOKUP], "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600}}
+SPEC = parse_spec(turn_body(spec=AS_SENT)["spec"])
 DIALECTS = [
     (anthropic, anthropic_server),
     (responses, responses_server),
@@ -70,7 +76,7 @@ class OneSession(RuleBasedStateMachine):
 
     @rule(if_active=st.sampled_from(["reject", "supersede", "interrupt"]))
     def admit(self, if_active):
-        request = turn_request(turn_body(spec=SPEC, session_key="s", if_active=if_active))
+        request = turn_request(turn_body(spec=AS_SENT, session_key="s", if_active=if_active))
         with suppress(Refusal):
             self.turn = admission.admit(self.scope, request, lambda _: None).turn
 
@@ -81,13 +87,13 @@ class OneSession(RuleBasedStateMachine):
 
     @when("running")
     @rule(
-        names=st.lists(st.sampled_from(["lookup", "lookup", "invented"]), max_size=3),
+        names=st.lists(st.sampled_from(["lookup", "lookup", "in vented"]), max_size=3),
         stop=st.sampled_from(["done", "done", "length"]),
     )
     def reply(self, names, stop):
         self.history_is_accepted()
-        calls = [{"type": "tool_use", "id": new_id("tcal"), "name": name, "input": {}} for name in names]
-        reply = decide.Reply([{"type": "text", "text": "words"}, *calls], stop, Usage(1, 1), "model")
+        calls = [ToolUse(new_id("tcal"), name, {}) for name in names]
+        reply = Reply([Text("words"), *calls], stop, Charge("model", Usage(1, 1)))
         self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, [])))
 
     @when("running")
@@ -99,8 +105,8 @@ class OneSession(RuleBasedStateMachine):
     @when("waiting")
     @rule(how_many=st.integers(1, 3))
     def result(self, how_many):
-        results = [{"tool_call_id": call.id, "content": "r"} for call in tool_calls.for_host(self.turn)[-how_many:]]
-        self.apply(partial(tool_results.submit, submitted=results, transcript=list))
+        results = [ToolResult(call.id, "r") for call in tool_calls.for_host(self.turn)[-how_many:]]
+        self.apply(partial(tool_results.submit, results=results, transcript=list))
 
     @when("queued", "running", "waiting")
     @rule()
@@ -125,9 +131,10 @@ class OneSession(RuleBasedStateMachine):
         fresh = Context()
         for context in (self.context, fresh):
             context.catch_up(state.session, self.turn, [])
-        assert [entry.blocks for entry in self.context.entries] == [entry.blocks for entry in fresh.entries]
+        assert [entry.items for entry in self.context.entries] == [entry.items for entry in fresh.entries]
         for adapter, server in DIALECTS:
-            body = encode(adapter._request(Prompt(adapter.__name__, "m", catalog.Model(), "key", SPEC, fresh.entries)))
+            prompt = Prompt(Account(adapter.__name__, "key"), SPEC, catalog.Model(), fresh.entries)
+            body = encode(adapter.request(prompt).body)
             assert server.fault(decode(body)) is None
         unseen = [nudge for nudge in lists.pending_inputs(state, {}, None, 999) if nudge.status != "drained"]
         assert not any(nudge.content.encode() in body for nudge in unseen)
@@ -147,11 +154,11 @@ class OneSession(RuleBasedStateMachine):
         assert [change.revision for change in changes] == list(range(1, cut.revision + 1))
         blocks = [block for message in messages for block in message.content]
         still_open = [call.id for call in state.turn.progress.calls] if state.turn else []
-        closed = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-        assert sorted(closed + still_open) == sorted(block["id"] for block in blocks if block["type"] == "tool_use")
+        closed = [block.tool_use_id for block in blocks if isinstance(block, ToolResultContent)]
+        assert sorted(closed + still_open) == sorted(block.id for block in blocks if isinstance(block, ToolUseContent))
         for nudge in lists.pending_inputs(state, {}, None, 999):
             assert nudge.status != "pending" or nudge.invocation_id not in self.endings
-            assert sum(block.get("text") == nudge.content for block in blocks) == (nudge.status == "drained")
+            assert sum(block == TextContent(nudge.content) for block in blocks) == (nudge.status == "drained")
 
     def teardown(self):
         if self.turn:

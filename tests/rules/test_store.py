@@ -5,15 +5,19 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from models import admission, db, feed, keys, leases, lifecycle, schema, store, tables
+from models.blocks import Text
 from models.change import Change
 from models.commit import commit
 from models.errors import Conflict, Unavailable
 from models.request import turn_request
 from models.scope import Scope
+from models.spec import parse_spec
 from tasks import checkpoints, effects, segment
 from tasks.checkpoints import Checkpoints
 from tasks.heartbeat import Lease
 from tests.support.api import Script, turn_body, unique
+
+SPEC = parse_spec(turn_body()["spec"])
 
 
 @pytest.fixture
@@ -28,13 +32,13 @@ def admit(scope, *arguments, **members):
 
 def claimed(turn):
     worker = Checkpoints(lease := Lease(turn.id))
-    worker.write(lambda change: leases.claim(change, lease.token, {}))
+    worker.write(lambda change: leases.claim(change, lease.token, SPEC))
     lease.is_claimed = True
     return worker
 
 
 def say(change):
-    change.append("assistant", [{"type": "text", "text": "hi"}])
+    change.append("assistant", [Text("hi")])
 
 
 def test_the_migrations_make_the_declared_schema():
@@ -113,7 +117,7 @@ def test_an_admission_that_loses_its_snapshot_stores_it_again(scope, stack, monk
 
     monkeypatch.setattr(admission, "commit", erase_then_commit)
     second = admit(scope)
-    assert second.spec_id != first.spec_id and store.load_spec(second.spec_id) == turn_body()["spec"]
+    assert second.spec_id != first.spec_id and store.spec_as_sent(second.spec_id) == turn_body()["spec"]
 
 
 def test_a_turn_whose_workers_keep_dying_fails_and_frees_its_session(scope, stack):
@@ -121,6 +125,6 @@ def test_a_turn_whose_workers_keep_dying_fails_and_frees_its_session(scope, stac
     for _ in range(leases.MAX_STALLS):
         assert claimed(turn).is_ours
         stack.sql("UPDATE invocations SET lease_expires_at = now() WHERE id = %s", turn.id)
-        change, _ = store.transact(lambda: store.load_turn(scope, turn.id), lambda change: leases.attend(change, {}))
+        change, _ = store.transact(lambda: store.load_turn(scope, turn.id), lambda change: leases.attend(change, SPEC))
     assert (change.turn.error.code, change.turn.attempt) == ("internal", 5)
     admit(scope, session_key="s")

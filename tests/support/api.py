@@ -39,10 +39,10 @@ class Script:
 
     provider_url = None
 
-    def __init__(self, *steps):
+    def __init__(self, *steps, **members):
         self.tag = unique()
         steps = [step | {"gate": self.tag} if step.get("gate") else step for step in steps or [{"say": "ok"}]]
-        self.text = "@@" + json.dumps({"tag": self.tag, "steps": steps})
+        self.text = "@@" + json.dumps({"tag": self.tag, "steps": steps, **members})
 
     @property
     def requests(self):

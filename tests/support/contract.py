@@ -16,7 +16,6 @@ needs_shared = pytest.mark.skipif(not CONTRACT.exists(), reason=f"the contract a
 # The contract's operations use these, though its enums leave them out.
 ALSO = {
     "ErrorCode": ["invocation_not_active", "nudge_queue_full", "pending_input_settled"],
-    "Operation": ["update_session", "delete_session", "read_usage"],
 }
 
 

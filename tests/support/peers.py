@@ -1,11 +1,12 @@
 """The far ends of outbound calls: real TLS servers on loopback."""
 
+import asyncio
 import json
 import socket
 import ssl
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -116,3 +117,26 @@ def asgi_server(application, certificate):
         finally:
             server.should_exit = server.force_exit = True
             thread.join(5)
+
+
+@contextmanager
+def tls_front(port, certificate):
+    """Yields an https:// URL whose connections are passed on to a plain server on loopback."""
+    context, loop = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), asyncio.new_event_loop()
+    certificate.configure_cert(context)
+
+    async def pour(source, sink):
+        with suppress(OSError), closing(sink):
+            while data := await source.read(65536):
+                sink.write(data)
+
+    async def connect(reader, writer):
+        inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(pour(reader, inner_writer), pour(inner_reader, writer))
+
+    server = loop.run_until_complete(asyncio.start_server(connect, "127.0.0.1", 0, ssl=context))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    try:
+        yield f"https://localhost:{server.sockets[0].getsockname()[1]}"
+    finally:
+        loop.call_soon_threadsafe(server.close)

@@ -1,0 +1,142 @@
+"""The providers' SDK clients, one for each key and endpoint.
+
+A client is lent to one call at a time. Its pool inspects every connection that it holds on every request, so one
+that was shared would cost each call in proportion to a worker's streams.
+"""
+
+import os
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import anthropic
+import gevent
+import httpx2
+import openai
+
+from models.settings import provider_settings
+from tasks.providers.failures import Cause, ProviderError
+
+CONNECT_SECONDS, IDLE_SECONDS = 10, 30
+MAX_STREAM_BYTES, MAX_ERROR_BYTES = 128 << 20, 64 << 10
+CHUNKS_BETWEEN_YIELDS = 200
+
+Client = anthropic.Anthropic | openai.OpenAI | httpx2.Client
+
+
+@dataclass(frozen=True)
+class Account:
+    provider: str
+    api_key: str = field(repr=False)
+    is_operators: bool = False  # the key is the installation's own, and not an App's, a tenant's or a caller's
+
+
+class Idle(NamedTuple):
+    client: Client
+    since: float
+
+
+class Clients:
+    def __init__(self) -> None:
+        self._idle: defaultdict[Account, deque[Idle]] = defaultdict(deque)
+        self._closer: gevent.Greenlet | None = None
+
+    @contextmanager
+    def lend(self, account: Account) -> Iterator[Client]:
+        idle = self._idle.get(account)
+        client = idle.pop().client if idle else _build(account)
+        try:
+            yield client
+        finally:
+            self._idle[account].append(Idle(client, time.monotonic()))
+            self._closer = self._closer or gevent.spawn(self._close_unused)
+
+    def _close_unused(self) -> None:
+        """Frees their sockets, and forgets their keys."""
+        while self._idle:
+            gevent.sleep(IDLE_SECONDS / 3)
+            for account, idle in list(self._idle.items()):
+                while idle and idle[0].since < time.monotonic() - IDLE_SECONDS:
+                    idle.popleft().client.close()
+                if not idle:
+                    del self._idle[account]
+
+
+def _build(account: Account) -> Client:
+    if not (base_url := getattr(provider_settings(), f"{account.provider}_base_url")):
+        raise ProviderError(Cause.NOT_SET_UP)
+    http = _http_client(httpx2.URL(base_url))
+    if account.provider == "google":
+        http.base_url = base_url.rstrip("/").removesuffix("/v1beta")
+        http.headers["x-goog-api-key"] = account.api_key
+        return http
+    options: dict[str, Any] = {
+        "api_key": account.api_key,
+        "base_url": base_url,
+        "http_client": http,
+        "timeout": http.timeout,
+        "max_retries": 0,  # retries are ours, since the SDKs cannot repeat a stream that has begun
+    }
+    if account.provider == "anthropic":
+        ambient = [] if account.is_operators else _custom_headers("ANTHROPIC_CUSTOM_HEADERS")
+        options["default_headers"] = dict.fromkeys(ambient, anthropic.omit)
+        return anthropic.Anthropic(**options, open_telemetry=False)
+    if not (account.provider == "openai" and account.is_operators):
+        ambient = ["OpenAI-Organization", "OpenAI-Project", *_custom_headers("OPENAI_CUSTOM_HEADERS")]
+        options["default_headers"] = dict.fromkeys(ambient, openai.omit)
+    return openai.OpenAI(**options)
+
+
+def _custom_headers(variable: str) -> list[str]:
+    """The names of those that an SDK takes from the environment. They belong with the operator's key alone."""
+    return [line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines() if ":" in line]
+
+
+_tls = cache(httpx2.create_ssl_context)
+
+
+def _http_client(base_url: httpx2.URL) -> httpx2.Client:
+    """Anthropic's serves every provider, since it alone turns on TCP keep-alive."""
+    is_on_this_machine = base_url.scheme == "http" and base_url.host in ("localhost", "127.0.0.1", "::1")
+    return anthropic.DefaultHttpxClient(
+        verify=_tls(),
+        trust_env=not is_on_this_machine,  # which no proxy could reach
+        timeout=httpx2.Timeout(provider_settings().provider_idle_seconds, connect=CONNECT_SECONDS),
+        limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),
+        follow_redirects=False,  # the key would follow too
+        headers={"Accept-Encoding": "identity"},
+        event_hooks={"response": [_bound]},
+    )
+
+
+def _bound(response: httpx2.Response) -> None:
+    assert isinstance(response.stream, httpx2.SyncByteStream)
+    response.stream = _Bounded(response.stream, response.is_success)
+
+
+class _Bounded(httpx2.SyncByteStream):
+    """A body of limited size. An error's is cut short, since its start says enough."""
+
+    def __init__(self, body: httpx2.SyncByteStream, is_success: bool) -> None:
+        self._body, self._is_success = body, is_success
+
+    def __iter__(self) -> Iterator[bytes]:
+        room = MAX_STREAM_BYTES if self._is_success else MAX_ERROR_BYTES
+        chunk = b""
+        for count, chunk in enumerate(self._body, 1):
+            yield chunk
+            if (room := room - len(chunk)) < 0:
+                if self._is_success:
+                    raise ProviderError(Cause.TOO_LARGE)
+                return
+            if not count % CHUNKS_BETWEEN_YIELDS:  # reads that never wait would starve heartbeats and other turns
+                gevent.sleep(0)
+        if self._is_success and chunk.endswith(b"\n"):  # some servers leave out the blank line after the last event
+            yield b"\n"
+
+    def close(self) -> None:
+        self._body.close()

@@ -1,0 +1,88 @@
+"""What goes out beside a request, and over which connection."""
+
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+
+from models.settings import provider_settings
+from tasks import providers
+from tasks.providers import clients
+from tasks.providers.clients import Account, Clients
+from tasks.providers.failures import Cause, ProviderError
+from tests.support.api import MODELS, Script
+from tests.support.models import prompt_for
+
+
+@pytest.fixture(autouse=True)
+def fresh_clients(monkeypatch):
+    monkeypatch.setattr(providers, "_clients", Clients())
+
+
+def headers_sent(provider, **account):
+    providers.call(prompt_for(provider, script := Script(), **account))
+    return script.requests[0]["headers"]
+
+
+@pytest.mark.parametrize("provider", MODELS)
+def test_the_operators_headers_go_only_with_the_operators_key(monkeypatch, provider):
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "OPERATOR")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Gateway: OPERATOR")
+    assert "OPERATOR" not in str(headers_sent(provider))
+    theirs = {name for name, value in headers_sent(provider, is_operators=True).items() if "OPERATOR" in value}
+    expected = {"anthropic": {"x-gateway"}, "openai": {"x-gateway", "openai-organization", "openai-project"}}
+    assert theirs == expected.get(provider, set())
+
+
+@pytest.mark.parametrize("provider", MODELS)
+def test_a_connection_is_used_again(provider):
+    script = Script()
+    for _ in range(2):
+        providers.call(prompt_for(provider, script))
+    assert len({request["port"] for request in script.requests}) == 1
+
+
+def test_sockets_are_kept_alive_and_idle_clients_are_closed(monkeypatch):
+    monkeypatch.setattr(clients, "IDLE_SECONDS", 0.01)
+    with (lender := Clients()).lend(Account("google", "key")) as client, client.stream("GET", "/_log/none") as response:
+        assert (
+            response.extensions["network_stream"]
+            .get_extra_info("socket")
+            .getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        )
+    lender._closer.join()
+    assert client.is_closed
+
+
+@pytest.mark.parametrize("provider", MODELS)
+@pytest.mark.parametrize("scheme", ["", "http://"])
+def test_https_proxy_is_honoured_with_or_without_a_scheme(monkeypatch, provider, scheme):
+    asked = []
+
+    def refuse_tunnel():
+        with suppress(OSError), proxy.accept()[0] as connection:
+            asked.append(connection.recv(1000))
+            connection.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        threading.Thread(target=refuse_tunnel, daemon=True).start()
+        for name in ("NO_PROXY", "no_proxy", "https_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("HTTPS_PROXY", f"{scheme}127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setattr(provider_settings(), f"{provider}_base_url", "https://localhost:1")
+        with pytest.raises(ProviderError) as raised:
+            providers.call(prompt_for(provider, Script()))
+    assert raised.value.cause is Cause.UNREACHABLE and asked[0].startswith(b"CONNECT localhost:1 ")
+
+
+@pytest.mark.parametrize("provider", MODELS)
+def test_a_redirect_is_not_followed_and_a_long_error_is_cut(provider):
+    moved = {"status": 307, "body": {}, "headers": {"Location": "/elsewhere"}}
+    script = Script({"fail": [moved, {"status": 500, "body": "x" * 200_000}]})
+    for cause in (Cause.ADDRESS, Cause.OUTAGE):
+        with pytest.raises(ProviderError) as raised:
+            providers.call(prompt_for(provider, script))
+        assert raised.value.cause is cause
