@@ -8,7 +8,7 @@ import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -127,7 +127,7 @@ class _Bounded(httpx2.SyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
         room = MAX_STREAM_BYTES if self._is_success else MAX_ERROR_BYTES
         chunk = b""
-        for count, chunk in enumerate(self._body, 1):
+        for count, chunk in enumerate(self._until_broken(), 1):
             yield chunk
             if (room := room - len(chunk)) < 0:
                 if self._is_success:
@@ -137,6 +137,11 @@ class _Bounded(httpx2.SyncByteStream):
                 gevent.sleep(0)
         if self._is_success and chunk.endswith(b"\n"):  # some servers leave out the blank line after the last event
             yield b"\n"
+
+    def _until_broken(self) -> Iterator[bytes]:
+        """An adapter knows whether its reply was already whole."""
+        with suppress(httpx2.TransportError, OSError):
+            yield from self._body
 
     def close(self) -> None:
         self._body.close()

@@ -50,8 +50,6 @@ def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
             raise ProviderError(Cause.TOO_LARGE, _about(response)) from None
         except (httpx2.DecodingError, msgspec.ValidationError):
             raise ProviderError(Cause.UNREADABLE, _about(response)) from None
-        except httpx2.HTTPError:
-            raise ProviderError(Cause.CUT_OFF, _about(response)) from None
         # Reading to the end frees the connection for the next call.
         with gevent.Timeout(LAST_BYTES_SECONDS, False), suppress(httpx2.HTTPError, ProviderError):
             for _ in events:
@@ -98,11 +96,9 @@ def _events(response: httpx2.Response) -> Iterator[Json]:
         yield _event(response.read().decode("utf-8-sig", "replace"))
         return
     response.headers["content-type"] = "text/event-stream"  # which some servers call plain text
-    # An adapter knows whether its reply was whole when the connection broke.
-    with suppress(httpx2.NetworkError, httpx2.ProtocolError, httpx2.TimeoutException):
-        for event in httpx2.EventSource(response, MAX_EVENT_BYTES):
-            if data := event.data.strip():
-                yield DONE if data == "[DONE]" else _event(data)
+    for event in httpx2.EventSource(response, MAX_EVENT_BYTES):
+        if data := event.data.strip():
+            yield DONE if data == "[DONE]" else _event(data)
 
 
 def _event(data: str) -> Json:

@@ -13,7 +13,7 @@ TOOL_ROUNDS = {
     "callback": [["ask"], ["ask", "ask"]],
 }
 # One entry for each try that fails. The last outlasts the retries.
-FAILURES = [[500], [429], ["cut"], ["stall"], ["overloaded"], [529, "cut"], [500, "cut", 503, 500]]
+FAILURES = [[500], [429], ["cut"], ["stall"], ["overloaded"], [529, "cut"], ["cut", "reset", 503, "cut", "cut"]]
 FAILING_SHARE = 0.1
 
 

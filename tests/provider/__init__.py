@@ -17,8 +17,8 @@ A step's members, all optional:
     citations on the text                 insist    call the tools even where they are not offered
     events    the whole stream, as JSON values or as the text of their data; or `file`, the path of one
     refuse    [pattern, status, body]: the answer to any request that the pattern is found in
-    fail      for each attempt: an HTTP status, [status, message], {"status", "body", "headers"}, "cut", "overloaded"
-              or "stall"
+    fail      for each attempt: an HTTP status, [status, message], {"status", "body", "headers"}, "cut", "reset",
+              "overloaded" or "stall"
 
 A tool's `input` may be a string, which is sent as it is. A script may also have these members:
 

@@ -135,6 +135,8 @@ class Exchange:
                 await self.send({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
             if self.failure == "stall":
                 await asyncio.Event().wait()
+            if self.failure == "reset":
+                self.request.transport.abort()
             if self.failure:
                 raise CutOff
             if "gate" in step:

@@ -86,3 +86,12 @@ def test_a_redirect_is_not_followed_and_a_long_error_is_cut(provider):
         with pytest.raises(ProviderError) as raised:
             providers.call(prompt_for(provider, script))
         assert raised.value.cause is cause
+
+
+@pytest.mark.parametrize("provider", MODELS)
+@pytest.mark.parametrize("failure", ["reset", "stall"])
+def test_a_stream_that_breaks_or_goes_silent_was_cut_off(monkeypatch, provider, failure):
+    monkeypatch.setattr(provider_settings(), "provider_idle_seconds", 0.2)
+    with pytest.raises(ProviderError) as raised:
+        providers.call(prompt_for(provider, Script({"say": "a b", "gap_ms": 1, "fail": [failure]})))
+    assert raised.value.cause is Cause.CUT_OFF
