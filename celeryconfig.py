@@ -1,7 +1,7 @@
 """Celery carries wake-ups, never state: losing, repeating or delaying one changes only latency."""
 
 from models.settings import settings
-from tasks.wake_ups import QUEUES, REAP, SWEEP
+from tasks.bus.wake_ups import QUEUES, REAP, SWEEP
 
 broker_url = settings().redis_url
 broker_use_ssl = {"ssl_cert_reqs": "required"} if broker_url.startswith("rediss:") else None
@@ -20,12 +20,12 @@ result_backend_thread_safe = True  # or Celery builds a new, unused backend for 
 task_queues: dict[str, dict[str, str]] = {queue: {} for queue in QUEUES.values()}
 task_default_queue = QUEUES[REAP]
 
-# Tasks queue for their share of a worker inside it (tasks/slots.py), so the pool itself never fills and blocks upkeep.
+# Tasks queue for their share inside the worker (tasks/worker/slots.py), so the pool never fills and blocks upkeep.
 worker_concurrency = 100_000
 worker_prefetch_multiplier = 0
 worker_disable_rate_limits = True
 
-beat_scheduler = "tasks.scheduler:Scheduler"
+beat_scheduler = "tasks.worker.scheduler:Scheduler"
 beat_schedule = {
     "reap": {"task": REAP, "schedule": min(1, settings().lease_seconds / 6)},
     "sweep": {"task": SWEEP, "schedule": 60},

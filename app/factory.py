@@ -2,22 +2,21 @@
 
 from flask import Flask
 
-from app import errors, health, openapi
-from app.console import blueprint as console
-from app.hub import hub
+from app import console, health
+from app.http import body, errors, openapi
+from app.http.replies import JsonReplies
+from app.parts import Parts
 from app.routes import BLUEPRINTS
-from tasks import logs, presence
 
 
-def create_app() -> Flask:
-    logs.configure()
+def create_app(parts: Parts) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.url_map.merge_slashes = False
-    api = openapi.create_api(app)
-    for blueprint in BLUEPRINTS:
-        api.register_blueprint(blueprint)
-    app.register_blueprint(console)
-    app.register_blueprint(health.blueprint)
+    app.json = JsonReplies(app)
+    app.extensions.update(parts=parts, gate=parts.gate)
+    app.teardown_request(body.release)
+    openapi.create_api(app, BLUEPRINTS)
+    app.register_blueprint(console.blueprint)
+    app.register_blueprint(health.create_blueprint(parts))
     errors.install(app)
-    presence.keep_reporting("api", hub().open_streams)  # which also starts the hub, before any stream needs it
     return app

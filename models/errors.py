@@ -1,10 +1,29 @@
 """Refusals, each with the code that the caller sees."""
 
-from typing import Any
+from typing import Any, Literal
+
+ErrorCode = Literal[
+    "invalid_request",
+    "unauthenticated",
+    "forbidden",
+    "not_found",
+    "idempotency_conflict",
+    "session_invocation_active",
+    "invocation_not_active",
+    "invocation_not_waiting",
+    "tool_result_conflict",
+    "tool_result_expired",
+    "nudge_queue_full",
+    "pending_input_settled",
+    "rate_limited",
+    "internal",
+    "mcp_discovery_failed",
+    "unavailable",
+]
 
 
 class Refusal(Exception):
-    def __init__(self, code: str, message: str, /, **details: Any) -> None:
+    def __init__(self, code: ErrorCode, message: str, /, **details: Any) -> None:
         super().__init__(message)
         self.code, self.message, self.details = code, message, details
 

@@ -1,31 +1,33 @@
-"""Sends one callback or notification: at least once, signed, and under the same key every time."""
+"""Sends callbacks and notifications: at least once, signed, and under the same key every time."""
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import gevent
 import msgspec
 import structlog
 from cryptography.fernet import InvalidToken
 
-from models import outbox, signing_keys, store, tool_calls, tool_results
-from models.blocks import ToolResult
+from models.access import signing_keys
 from models.codec import deeper_than
+from models.domain.blocks import ToolResult
+from models.domain.deliveries import CallbackReply
 from models.errors import Refusal, Unavailable
-from models.outbox import Attempt
-from tasks import effects, egress, shutdown, tracing, wake_ups
-from tasks.addresses import EgressRefused
-from tasks.celery_app import celery_app
-from tasks.slots import Slots
+from models.rules import tool_calls, tool_results
+from models.storage import outbox
+from models.storage.outbox import Attempt
+from tasks.egress import EgressFailed, EgressRefused, Fetched
+from tasks.runtime import Runtime
+from tasks.telemetry import tracing
+from tasks.worker.drain import Drain
+from tasks.worker.slots import Slots
 
 log = structlog.get_logger()
 
 CALLBACK_TYPE = "application/vnd.nvoken.tool-callback+json; version=1"
 NOTIFICATION_TYPE = "application/vnd.nvoken.invocation-webhook+json; version=1"
-
-_slots = Slots(total=4000, per_lane=500)
-shutdown.on_drain.append(_slots.open_up)
+AT_ONCE, AT_ONCE_TO_A_URL = 4000, 500
+MAX_ACKNOWLEDGEMENT_BYTES = 4096
 
 
 class Undelivered(Exception):
@@ -34,80 +36,84 @@ class Undelivered(Exception):
         self.is_passing = is_passing
 
 
-class CallbackReply(msgspec.Struct):
-    content: Any
-    is_error: bool = False
+class Deliveries:
+    def __init__(self, runtime: Runtime, drain: Drain) -> None:
+        self._runtime, self._db, self._effects, self._drain = runtime, runtime.db, runtime.effects, drain
+        self.slots = Slots(AT_ONCE, AT_ONCE_TO_A_URL)
 
+    def run(self, delivery_id: str, lane: str) -> None:
+        # Whatever is left undone here comes due again. A Refusal means that the Session was erased.
+        with suppress(Refusal, Unavailable):
+            self.slots.run(lane, delivery_id, partial(self._attempt, delivery_id))
 
-@celery_app.task(name=wake_ups.DELIVER)
-def deliver(delivery_id: str, lane: str) -> None:
-    # Whatever is left undone here comes due again. A Refusal means that the Session was erased.
-    with suppress(Refusal, Unavailable):
-        _slots.run(lane, delivery_id, partial(_attempt, delivery_id))
+    def _attempt(self, delivery_id: str) -> None:
+        if self._drain.has_begun or not (attempt := outbox.claim(self._db, delivery_id)):
+            return
+        try:
+            if attempt.tool_call_id:
+                self._call_back(attempt, attempt.tool_call_id)
+            else:
+                self._post(attempt)
+            outbox.remove(self._db, attempt)
+        except Undelivered as error:
+            if pause := self._record_failure(attempt, error):
+                gevent.spawn_later(pause, self._effects.wake_delivery, attempt.id, attempt.url)
+                return
+        if attempt.sequence and (following := outbox.next_notification(self._db, attempt.invocation_id)):
+            self._effects.wake_delivery(following.id, following.url)
 
-
-def _attempt(delivery_id: str) -> None:
-    if shutdown.draining.is_set() or not (attempt := outbox.claim(delivery_id)):
-        return
-    try:
-        if attempt.tool_call_id:
-            _call_back(attempt, attempt.tool_call_id)
-        else:
-            _post(attempt)
-        outbox.remove(attempt)
-    except Undelivered as error:
+    def _record_failure(self, attempt: Attempt, error: Undelivered) -> int | None:
+        """Returns the seconds until the next try, if there is to be one."""
         pause = outbox.pause_before_retry(attempt) if error.is_passing else None
         log.warning("delivery failed", delivery_id=attempt.id, invocation_id=attempt.invocation_id, reason=str(error))
         if not pause and attempt.tool_call_id:
             failure = {"code": "callback_delivery_failed"} | ({} if error.is_passing else {"message": str(error)})
-            _answer(attempt, ToolResult(attempt.tool_call_id, failure, is_error=True))
-        outbox.record_failure(attempt, str(error), pause)
-        if pause:
-            gevent.spawn_later(pause, effects.wake_delivery, attempt.id, attempt.url)
-            return
-    if attempt.sequence and (following := outbox.next_notification(attempt.invocation_id)):
-        effects.wake_delivery(following.id, following.url)
+            self._answer(attempt, ToolResult(attempt.tool_call_id, failure, is_error=True))
+        outbox.record_failure(self._db, attempt, str(error), pause)
+        return pause
+
+    def _call_back(self, attempt: Attempt, call_id: str) -> None:
+        turn = self._runtime.store.load_turn(None, attempt.invocation_id).the_turn
+        if call := turn.open_call(call_id):
+            with tracing.tool_span(call.name, call.id, turn.progress.traceparent):
+                fetched = self._post(attempt)
+            reply = _callback_reply(fetched)
+            self._answer(attempt, ToolResult(call_id, reply.content, reply.is_error))
+
+    def _answer(self, attempt: Attempt, result: ToolResult) -> None:
+        self._effects.on_turn(None, attempt.invocation_id, partial(tool_results.called_back, result=result))
+
+    def _post(self, attempt: Attempt) -> Fetched:
+        body = attempt.body.encode()
+        max_bytes = tool_calls.MAX_RESULT_BYTES if attempt.tool_call_id else MAX_ACKNOWLEDGEMENT_BYTES
+        headers = self._headers(attempt, body)
+        try:
+            reply = self._runtime.egress.request(
+                "POST", attempt.url, headers=headers, body=body, seconds=outbox.TIMEOUT_SECONDS, max_bytes=max_bytes
+            )
+        except (EgressRefused, EgressFailed) as error:
+            raise Undelivered(str(error), is_passing=isinstance(error, EgressFailed)) from None
+        if not 200 <= reply.status < 300:
+            is_passing = reply.status in (408, 425, 429) or reply.status >= 500
+            raise Undelivered(f"The server answered {reply.status}.", is_passing=is_passing)
+        return reply
+
+    def _headers(self, attempt: Attempt, body: bytes) -> dict[str, str]:
+        key = signing_keys.current(self._db, attempt.app_id)
+        assert key, "admission requires one, and none is ever removed"
+        try:
+            signed = signing_keys.signature_headers(key, attempt.id, int(attempt.started_at.timestamp()), body)
+        except InvalidToken:
+            raise Undelivered("TURNKEEP_SECRET_KEY cannot decrypt the App's signing key.", is_passing=True) from None
+        return signed | {
+            "Content-Type": CALLBACK_TYPE if attempt.tool_call_id else NOTIFICATION_TYPE,
+            "Idempotency-Key": attempt.tool_call_id or attempt.id,
+        }
 
 
-def _call_back(attempt: Attempt, call_id: str) -> None:
-    turn = store.load_turn(None, attempt.invocation_id).turn
-    if not turn or not (call := tool_calls.find_open(turn, call_id)):
-        return
-    with tracing.tool_span(call.name, call.id, turn.progress.traceparent):
-        reply = _post(attempt)
-    try:
-        parsed = msgspec.json.decode(reply.body.decode("utf-8-sig"), type=CallbackReply)
-    except (ValueError, RecursionError):
-        parsed = None
-    if reply.is_cut or not parsed or deeper_than(parsed.content, tool_calls.MAX_RESULT_DEPTH):
-        raise Undelivered("The reply must be JSON with a `content` member, within 256 KiB and 32 levels.")
-    _answer(attempt, ToolResult(call_id, parsed.content, is_error=parsed.is_error))
-
-
-def _answer(attempt: Attempt, result: ToolResult) -> None:
-    load = partial(store.load_turn, None, attempt.invocation_id)
-    effects.transact(load, partial(tool_results.called_back, result=result))
-
-
-def _post(attempt: Attempt) -> egress.Reply:
-    body, key = attempt.body.encode(), signing_keys.current(attempt.app_id)
-    assert key, "admission requires one, and none is ever removed"
-    try:
-        headers = signing_keys.signature_headers(key, attempt.id, int(attempt.started_at.timestamp()), body)
-    except InvalidToken:
-        raise Undelivered("TURNKEEP_SECRET_KEY cannot decrypt the App's signing key.", is_passing=True) from None
-    headers |= {
-        "Content-Type": CALLBACK_TYPE if attempt.tool_call_id else NOTIFICATION_TYPE,
-        "Idempotency-Key": attempt.tool_call_id or attempt.id,
-    }
-    most = tool_calls.MAX_RESULT_BYTES if attempt.tool_call_id else 4096
-    try:
-        reply = egress.request(
-            "POST", attempt.url, headers=headers, body=body, seconds=outbox.TIMEOUT_SECONDS, max_bytes=most
-        )
-    except (EgressRefused, egress.EgressFailed) as error:
-        raise Undelivered(str(error), is_passing=isinstance(error, egress.EgressFailed)) from None
-    if not 200 <= reply.status < 300:
-        is_passing = reply.status in (408, 425, 429) or reply.status >= 500
-        raise Undelivered(f"The server answered {reply.status}.", is_passing=is_passing)
-    return reply
+def _callback_reply(fetched: Fetched) -> CallbackReply:
+    with suppress(ValueError, RecursionError):
+        reply = msgspec.json.decode(fetched.body.decode("utf-8-sig"), type=CallbackReply)
+        if not fetched.is_cut and not deeper_than(reply.content, tool_calls.MAX_RESULT_DEPTH):
+            return reply
+    raise Undelivered("The reply must be JSON with a `content` member, within 256 KiB and 32 levels.")

@@ -1,72 +1,97 @@
-"""What follows a commit: wake-ups for workers, and word to open streams."""
+"""Commits transitions, and does what must follow: wake-ups for workers, and word to open streams."""
 
-import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Raw
 
-from models import store, views
-from models.change import Change
 from models.codec import encode
-from models.feed import position
-from models.records import Delivery, Message, State, Transition, Turn
-from tasks import observe, wake_ups
-from tasks.bus import sender
-from tasks.signals import ERASED, Notice, Update
+from models.domain import views
+from models.domain.scope import Scope
+from models.domain.sessions import Message, Transition
+from models.domain.state import State
+from models.errors import Conflict
+from models.rules.change import Change, TurnChange
+from models.rules.effects import Deliver, Stop, Wake
+from models.storage import erasure
+from models.storage.retries import until_committed
+from models.storage.store import Store
+from tasks.bus import wake_ups
+from tasks.bus.sender import Sender
+from tasks.bus.signals import ERASED, Notice, Update
+from tasks.telemetry import observe
 
 T = TypeVar("T")
 
 MAX_UPDATE_BYTES = 64 * 1024
 
 
-def transact(load: Callable[[], State], transition: Callable[[Change], T]) -> tuple[State, T]:
-    """Runs a transition to its commit and its effects. Returns the state after it, and what it returned."""
-    change, outcome = store.transact(load, transition)
-    announce(change)
-    return change.after(), outcome
+class Effects:
+    def __init__(self, store: Store, sender: Sender) -> None:
+        self._store, self._sender = store, sender
+
+    def transact(self, load: Callable[[], State], transition: Callable[[Change], T]) -> T:
+        """Runs a transition to its commit and its effects. Returns what it returned."""
+
+        def attempt() -> T:
+            outcome = transition(change := self._store.change(load()))
+            self._store.commit(change)
+            self.announce(change)
+            return outcome
+
+        return until_committed(attempt)
+
+    def on_turn(self, scope: Scope | None, invocation_id: str, transition: Callable[[TurnChange], T]) -> T:
+        load = partial(self._store.load_turn, scope, invocation_id)
+        return self.transact(load, lambda change: transition(change.of(change.before.the_turn)))
+
+    def announce(self, change: Change, *, is_exact: bool = True) -> None:
+        """`is_exact` is false if some version of this Change landed, but perhaps not this one."""
+        observe.committed(change)
+        # No stream stays open on a Session that has no live turn.
+        if change.before.turn and change.session.position != change.before.session.position:
+            self._sender.signal(_notice(change, is_exact))
+        for effect in change.effects:
+            match effect:
+                case Wake(turn):
+                    self.wake_turn(turn.id, wake_ups.lane(turn.app_id + turn.tenant_key))
+                case Stop(lease_token):
+                    self._sender.stop_worker(lease_token)
+                case Deliver(delivery):
+                    self.wake_delivery(delivery.id, delivery.url)
+
+    def erase(self, scope: Scope, session_id: str) -> None:
+        """Erases a Session, ends its streams and stops its turn's worker."""
+
+        def attempt() -> State:
+            state = self._store.load_session(scope, session_id)
+            if not erasure.erase(self._store.db, state.session):
+                raise Conflict
+            return state
+
+        state = until_committed(attempt)
+        self._sender.signal(Notice(state.session.id, ERASED))
+        if state.turn and state.turn.lease_token:
+            self._sender.stop_worker(state.turn.lease_token)
+
+    def wake_turn(self, invocation_id: str, lane: str) -> None:
+        self._sender.wake(wake_ups.RUN_SEGMENT, invocation_id, lane)
+
+    def wake_delivery(self, delivery_id: str, url: str) -> None:
+        self._sender.wake(wake_ups.DELIVER, delivery_id, wake_ups.lane(url))
 
 
-def announce(change: Change, *, is_exact: bool = True) -> None:
-    """`is_exact` is false if some version of this Change landed, but perhaps not this one."""
-    observe.committed(change)
-    before = change.before.turn
-    if before and (after := position(change.before.session)) != (to := position(change.session)):
-        messages = [views.message(message, change.session.agent_id) for message in change.written(Message)]
-        turns = [views.invocation(turn) for turn in change.turns]
-        update = encode(Update(after, to, turns, messages, change.written(Transition)))
-        notice = Notice(change.session.id, to.steps)
-        if is_exact and len(update) <= MAX_UPDATE_BYTES:
-            notice.update = Raw(update)
-        sender().signal(notice)
-    if before and before.lease_token and change.loaded_turn and _was_taken_away(before, change.loaded_turn):
-        sender().stop(before.lease_token)
-    for turn in change.turns:
-        if turn.status == "queued" and turn != before:
-            wake_turn(turn.id, lane(turn.app_id + turn.tenant_key))
-    for delivery in change.written(Delivery):
-        wake_delivery(delivery.id, delivery.url)
-
-
-def _was_taken_away(before: Turn, after: Turn) -> bool:
-    """A worker that gives up its own lease writes a checkpoint as it does."""
-    return after.lease_token is None and after.progress.checkpoint == before.progress.checkpoint
-
-
-def announce_erasure(state: State) -> None:
-    sender().signal(Notice(state.session.id, ERASED))
-    if state.turn and state.turn.lease_token:
-        sender().stop(state.turn.lease_token)
-
-
-def lane(name: str) -> str:
-    """Groups tasks for fair shares, without putting a tenant's key or an endpoint's URL in a message."""
-    return f"{zlib.crc32(name.encode()):08x}"
-
-
-def wake_turn(invocation_id: str, lane: str) -> None:
-    sender().wake(wake_ups.RUN_SEGMENT, invocation_id, lane)
-
-
-def wake_delivery(delivery_id: str, url: str) -> None:
-    sender().wake(wake_ups.DELIVER, delivery_id, lane(url))
+def _notice(change: Change, is_exact: bool) -> Notice:
+    session = change.session
+    update = Update(
+        after=change.before.session.position,
+        to=session.position,
+        turns=[views.invocation(one.turn) for one in change.turns],
+        messages=[views.message(message, session.agent_id) for message in change.written(Message)],
+        transitions=change.written(Transition),
+    )
+    notice = Notice(session.id, session.position.steps)
+    if is_exact and len(encoded := encode(update)) <= MAX_UPDATE_BYTES:
+        notice.update = Raw(encoded)
+    return notice

@@ -1,37 +1,73 @@
 """What beat asks for: reaping what is due, and sweeping what has expired."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
 import structlog
+from gevent.lock import Semaphore
 from gevent.pool import Pool
 
-from models import erasure, leases, outbox, provider_keys, store
-from models.change import Change
+from models.access import provider_keys
 from models.errors import Refusal, Unavailable
-from tasks import effects, wake_ups
-from tasks.celery_app import celery_app
+from models.rules import leases
+from models.storage import erasure, outbox, renewals
+from tasks.runtime import Runtime
 
 log = structlog.get_logger()
 
-BATCH, BATCHES_A_PASS = 500, 100
-
-# A pass can outlast beat's period, and a second beat doubles its messages; one pass at a time does for them all.
-_reaping, _sweeping = threading.Lock(), threading.Lock()
+BATCH, BATCHES_A_PASS, TURNS_AT_ONCE = 500, 100, 4
 
 
-@celery_app.task(name=wake_ups.REAP)
-def reap_task() -> None:
-    _alone(_reaping, reap)
+class Upkeep:
+    def __init__(self, runtime: Runtime) -> None:
+        self._db, self._store, self._effects = runtime.db, runtime.store, runtime.effects
+        # A pass can outlast beat's period, and a second beat doubles its messages. One pass at a time does for all.
+        self._reaping, self._sweeping = Semaphore(), Semaphore()
+
+    def reap_unless_busy(self) -> None:
+        _alone(self._reaping, self.reap)
+
+    def sweep_unless_busy(self) -> None:
+        _alone(self._sweeping, self.sweep)
+
+    def reap(self) -> int:
+        """Returns how many turns needed attention."""
+        _in_batches(self._resend_deliveries)
+        return _in_batches(self._attend_to_due_turns)
+
+    def sweep(self) -> int:
+        """Returns how many Sessions were erased."""
+        erased = _in_batches(partial(erasure.erase_expired, self._db))
+        _in_batches(partial(erasure.erase_orphaned_specs, self._db))
+        _in_batches(partial(outbox.erase_old_failures, self._db))
+        provider_keys.erase_replaced(self._db)
+        return erased
+
+    def _resend_deliveries(self, limit: int) -> int:
+        due = outbox.take_due(self._db, limit, hold=self._store.lease / 3)
+        for delivery in due:
+            self._effects.wake_delivery(delivery.id, delivery.url)
+        return len(due)
+
+    def _attend_to_due_turns(self, limit: int) -> int:
+        return sum(Pool(TURNS_AT_ONCE).imap_unordered(self._attend, renewals.due(self._db, limit)))
+
+    def _attend(self, invocation_id: str) -> bool:
+        try:
+            self._effects.on_turn(
+                None, invocation_id, lambda change: leases.attend(change, self._store.spec(change.turn))
+            )
+        except Refusal:  # erased meanwhile
+            pass
+        except Unavailable:
+            return False
+        except Exception:  # one turn must not keep the reaper from the others
+            log.exception("cannot attend to the turn", invocation_id=invocation_id)
+            return False
+        return True
 
 
-@celery_app.task(name=wake_ups.SWEEP)
-def sweep_task() -> None:
-    _alone(_sweeping, sweep)
-
-
-def _alone(lock: threading.Lock, work: Callable[[], int]) -> None:
+def _alone(lock: Semaphore, work: Callable[[], int]) -> None:
     if lock.acquire(blocking=False):
         try:
             work()
@@ -48,40 +84,3 @@ def _in_batches(work: Callable[[int], int]) -> int:
         if count < BATCH:
             break
     return done
-
-
-def reap() -> int:
-    """Returns how many turns needed attention."""
-    _in_batches(_resend_deliveries)
-    return _in_batches(lambda limit: sum(Pool(4).imap_unordered(_attend, leases.due(limit))))
-
-
-def _resend_deliveries(limit: int) -> int:
-    for delivery in (due := outbox.take_due(limit)):
-        effects.wake_delivery(delivery.id, delivery.url)
-    return len(due)
-
-
-def _attend(invocation_id: str) -> bool:
-    def attend(change: Change) -> None:
-        leases.attend(change, store.load_spec(change.turn.spec_id))
-
-    try:
-        effects.transact(partial(store.load_turn, None, invocation_id), attend)
-    except Refusal:  # erased meanwhile
-        pass
-    except Unavailable:
-        return False
-    except Exception:  # one turn must not keep the reaper from the others
-        log.exception("cannot attend to the turn", invocation_id=invocation_id)
-        return False
-    return True
-
-
-def sweep() -> int:
-    """Returns how many Sessions were erased."""
-    erased = _in_batches(erasure.erase_expired)
-    _in_batches(erasure.erase_orphaned_specs)
-    _in_batches(outbox.erase_old_failures)
-    provider_keys.erase_replaced()
-    return erased

@@ -1,16 +1,19 @@
 """One installation serves most tests, each under an App of its own. Tests that break things get their own."""
 
 import os
+import secrets
 from contextlib import ExitStack
 
 import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
-from models import keys, signing_keys
+from models.access import api_keys, signing_keys
+from models.storage.database import Database
 from tests.support.api import Api, Script, unique
+from tests.support.environment import only_settings
 from tests.support.peers import https_server
-from tests.support.stack import Stack, clean_environment, provider_settings, scratch_directory, scripted_provider
+from tests.support.stack import Stack, provider_settings, scratch_directory, scripted_provider
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -31,37 +34,53 @@ def endpoint(authority):
         yield make
 
 
+@pytest.fixture(scope="session", autouse=True)
+def environment():
+    """This process's settings. They name no server until a test asks for one."""
+    unreachable = {"DATABASE_URL": "postgresql://127.0.0.1:1/none", "REDIS_URL": "redis://127.0.0.1:1"}
+    with only_settings(unreachable | {"TURNKEEP_SECRET_KEY": secrets.token_urlsafe(32)}):
+        yield dict(os.environ)
+
+
 @pytest.fixture(scope="session")
-def base_settings(authority):
+def base_settings(environment, authority):
+    """Starts the scripted provider."""
     with scripted_provider() as url, scratch_directory() as directory:
         Script.provider_url = url
         authority.cert_pem.write_to_path(directory / "ca.pem")
-        yield provider_settings(url) | {
+        ours = provider_settings(url) | {
+            "TURNKEEP_SECRET_KEY": environment["TURNKEEP_SECRET_KEY"],
             "TURNKEEP_ECHO": "true",
             "TURNKEEP_PROVIDER_BACKOFF_SECONDS": "0.02",
             "TURNKEEP_PROVIDER_PATIENCE_SECONDS": "1.5",
             "TURNKEEP_EGRESS_ALLOW": "127.0.0.1/32, ::1/128",
             "TURNKEEP_EGRESS_CA_FILE": str(directory / "ca.pem"),
         }
+        with only_settings(environment | ours):
+            yield ours
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def stack(base_settings):
-    """This process gets its settings too, so that tests can use `models` on the same database."""
     with Stack.running("serve", "worker", "beat", settings=base_settings) as running:
-        environment = clean_environment() | running.settings
-        os.environ.clear()
-        os.environ.update(environment)
         yield running
 
 
+@pytest.fixture(scope="session")
+def db(stack):
+    """The shared installation's database."""
+    database = Database(stack.postgres.url, 4)
+    yield database
+    database.stop()
+
+
 @pytest.fixture
-def new_api(stack):
+def new_api(stack, db):
     """Makes a caller: of a new App, or with another key of the App named."""
 
     def make(app=None, **constraints):
         app = app or unique()
-        return Api(stack.url(), keys.create(app, **constraints), app)
+        return Api(stack.url(), api_keys.create(db, app, **constraints), app)
 
     return make
 
@@ -72,8 +91,8 @@ def api(new_api):
 
 
 @pytest.fixture
-def signing_secret(api):
-    return signing_keys.rotate(api.app)
+def signing_secret(api, db):
+    return signing_keys.rotate(db, api.app)
 
 
 @pytest.fixture

@@ -8,6 +8,6 @@ def main() -> None:
         from gevent import monkey
 
         monkey.patch_all()
-    from app.cli.commands import run
+    from app.cli.commands import turnkeep
 
-    run()
+    turnkeep(prog_name="turnkeep")

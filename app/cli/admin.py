@@ -8,10 +8,14 @@ from typing import Any
 
 import click
 
-from models import keys, outbox, provider_keys, rekey, schema, signing_keys
+from app.cli.database import opened_database
+from models.access import api_keys, provider_keys, rekey, signing_keys
+from models.access.apps import app_id
 from models.catalog import HOSTED
 from models.codec import Json
-from models.records import DEFAULT_TENANT
+from models.domain.sessions import DEFAULT_TENANT
+from models.storage import migrations, outbox
+from models.storage.database import Database
 
 
 def _name(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
@@ -29,11 +33,13 @@ tenant_option = click.option("--tenant", callback=_name, metavar="KEY", help="Fo
 
 
 class Command(click.Command):
-    """Needs a migrated database, though its --help does not."""
+    """Gets a migrated database as its argument `db`. Its --help needs none."""
 
     def invoke(self, context: click.Context) -> Any:
-        schema.require_current()
-        return super().invoke(context)
+        with opened_database() as db:
+            migrations.require_current(db)
+            context.params["db"] = db
+            return super().invoke(context)
 
 
 class Group(click.Group):
@@ -61,86 +67,86 @@ deliveries = Group("deliveries", help="Show and resend callbacks and notificatio
 )
 @tenant_option
 @click.option("--session", callback=_name, metavar="ID", help="For this Session only.")
-def create_key(app: str, profile: str, tenant: str | None, session: str | None) -> None:
+def create_key(db: Database, app: str, profile: str, tenant: str | None, session: str | None) -> None:
     """Print a new key, once. Creates the App if need be."""
-    click.echo(keys.create(app, profile.capitalize(), tenant, session))
+    click.echo(api_keys.create(db, app, profile.capitalize(), tenant, session))
 
 
 @api.command("list")
 @app_option(required=False)
-def list_keys(app: str | None) -> None:
+def list_keys(db: Database, app: str | None) -> None:
     """List keys, without their secrets."""
-    _print_table(keys.listing(app))
+    _print_table(api_keys.listing(db, app))
 
 
 @api.command("revoke")
 @click.argument("key")
-def revoke_key(key: str) -> None:
+def revoke_key(db: Database, key: str) -> None:
     """Revoke a key, given by its ID or as the key itself."""
-    keys.revoke(key.strip())
+    api_keys.revoke(db, key.strip())
 
 
 @provider.command("set")
 @app_option()
 @provider_option
 @tenant_option
-def set_provider_key(app: str, provider: str, tenant: str | None) -> None:
+def set_provider_key(db: Database, app: str, provider: str, tenant: str | None) -> None:
     """Store the key on standard input, replacing any earlier one."""
     given = click.prompt("Key", hide_input=True, err=True).encode() if sys.stdin.isatty() else sys.stdin.buffer.read()
     secret = given.removeprefix(codecs.BOM_UTF8).strip().decode("ascii", "replace")
     if not re.fullmatch("[!-~]{1,65536}", secret):
         raise click.ClickException("Standard input must hold the key alone, in ASCII or UTF-8.")
-    click.echo(provider_keys.store(app, provider, tenant or DEFAULT_TENANT, secret))
+    click.echo(provider_keys.store(db, app, provider, tenant or DEFAULT_TENANT, secret))
 
 
 @provider.command("list")
 @app_option(required=False)
-def list_provider_keys(app: str | None) -> None:
+def list_provider_keys(db: Database, app: str | None) -> None:
     """List stored keys, without their secrets."""
-    _print_table(provider_keys.listing(app))
+    _print_table(provider_keys.listing(db, app))
 
 
 @provider.command("revoke")
 @app_option()
 @provider_option
 @tenant_option
-def revoke_provider_key(app: str, provider: str, tenant: str | None) -> None:
+def revoke_provider_key(db: Database, app: str, provider: str, tenant: str | None) -> None:
     """Erase a stored key. Live turns that are bound to it fail at their next step."""
-    provider_keys.revoke(app, provider, tenant or DEFAULT_TENANT)
+    provider_keys.revoke(db, app, provider, tenant or DEFAULT_TENANT)
 
 
 @signing.command("create")
 @app_option()
-def create_signing_key(app: str) -> None:
+def create_signing_key(db: Database, app: str) -> None:
     """Print a new secret, once. It replaces the App's last one."""
-    click.echo(signing_keys.rotate(app))
+    click.echo(signing_keys.rotate(db, app))
 
 
 @deliveries.command("list")
 @app_option(required=False)
 @click.option("--limit", default=100, show_default=True, type=click.IntRange(1), help="The most to show.")
-def list_deliveries(app: str | None, limit: int) -> None:
+def list_deliveries(db: Database, app: str | None, limit: int) -> None:
     """List deliveries that failed or are being retried, newest first."""
-    _print_table(outbox.listing(keys.app_id(app) if app else None, limit))
+    _print_table(outbox.listing(db, app_id(db, app) if app else None, limit))
 
 
 @deliveries.command("retry")
 @click.argument("ids", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every notification that has failed for good.")
-def retry_deliveries(ids: tuple[str, ...], everything: bool) -> None:
+def retry_deliveries(db: Database, ids: tuple[str, ...], everything: bool) -> None:
     """Resend notifications. A callback cannot be resent: its turn has moved on."""
     if bool(ids) == everything:
         raise click.UsageError("Give the notifications' IDs, or --all.")
-    queued = {delivery.id for delivery in outbox.retry(ids)}
+    queued = {delivery.id for delivery in outbox.retry(db, ids)}
     click.echo(f"Queued {len(queued)} for delivery.")
     if missing := set(ids) - queued:
         raise click.ClickException(f"Not a failed notification: {', '.join(sorted(missing))}")
 
 
 @click.command("rekey", cls=Command)
-def rekey_secrets() -> None:
+def rekey_secrets(db: Database) -> None:
     """Re-encrypt stored secrets under the first key of TURNKEEP_SECRET_KEY."""
-    rewritten, unreadable = rekey.rekey()
+    rewritten, unreadable = rekey.rekey(db)
     click.echo(f"Re-encrypted {rewritten} secrets.")
     if unreadable:
         raise click.ClickException(f"No key in TURNKEEP_SECRET_KEY decrypts {unreadable} more. Add the old key.")

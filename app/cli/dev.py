@@ -14,9 +14,13 @@ from pathlib import Path
 import click
 
 from app.cli import local_servers, programs
+from app.cli.database import opened_database
 from app.cli.local_servers import Postgres, Redis, kept_secret
 from app.cli.services import port_option
-from models import catalog, credentials, keys, schema, signing_keys
+from models import catalog
+from models.access import api_keys, credentials, signing_keys
+from models.storage import migrations
+from models.storage.database import Database
 
 APP = "dev"
 
@@ -44,10 +48,11 @@ def dev(port: int, data_dir: Path | None) -> None:
         os.environ.update(own, TURNKEEP_SECRET_KEY=kept_secret(directory / "secret-key"))
         os.environ.setdefault("TURNKEEP_DRAIN_SECONDS", "2")
         os.environ.setdefault("TURNKEEP_LOG_LEVEL", "warning")
-        catalog.entries()
-        schema.migrate()
-        key = _api_key(directory / "api-key")
-        signing_secret = kept_secret(directory / "signing-key", lambda: signing_keys.rotate(APP))
+        catalog.cataloged()
+        migrations.migrate(postgres.url)
+        with opened_database() as db:
+            key = _api_key(db, directory / "api-key")
+            signing_secret = kept_secret(directory / "signing-key", lambda: signing_keys.rotate(db, APP))
         services = {}
         for command in (["worker"], ["beat"], ["serve", "--port", str(port)]):
             services[command[0]] = local_servers.spawn([sys.executable, "-P", "-m", "app.cli", *command])
@@ -86,15 +91,15 @@ def _claim(running: ExitStack, directory: Path, port: int) -> None:
         ) from None
 
 
-def _api_key(path: Path) -> str:
-    if path.exists() and not keys.authenticate(keys.key_digest(kept_secret(path))):
+def _api_key(db: Database, path: Path) -> str:
+    if path.exists() and not api_keys.Authenticator(db).scope_of(api_keys.key_digest(kept_secret(path))):
         path.unlink()
-    return kept_secret(path, lambda: keys.create(APP))
+    return kept_secret(path, lambda: api_keys.create(db, APP))
 
 
 def _welcome(url: str, key: str, signing_secret: str, directory: Path) -> str:
     usable = (
-        name for name, model in catalog.entries().items() if model.recommended and credentials.platform_key(name[0])
+        name for name, model in catalog.cataloged().items() if model.recommended and credentials.platform_key(name[0])
     )
     provider, model_id = next(usable)
     spec = json.dumps({"model": {"provider": provider, "id": model_id}})

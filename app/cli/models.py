@@ -2,7 +2,8 @@
 
 import click
 
-from models import catalog, credentials
+from models import catalog
+from models.access import credentials
 from models.settings import variable
 
 models = click.Group("models", help="Check a model against its real endpoint.")
@@ -16,7 +17,7 @@ def check(model: str) -> None:
     It makes up to twenty short, paid calls with the platform key, and needs no database.
     """
     from tasks.providers.checks import Checker
-    from tasks.providers.clients import Account
+    from tasks.providers.clients import Account, Clients
 
     provider, _, model_id = model.strip().partition("/")
     provider = provider.lower()
@@ -25,10 +26,10 @@ def check(model: str) -> None:
         raise click.UsageError(f"Give PROVIDER/ID, with one of {', '.join(catalog.installed())}.{advice}")
     if not (key := credentials.platform_key(provider)):
         raise click.ClickException(f"{variable(f'{provider}_api_key')}: is not set")
-    if (provider, model_id) not in catalog.entries():
+    if (provider, model_id) not in catalog.cataloged():
         click.echo(f"{provider}/{model_id} is not in the catalog, so it has no controls to check.")
     failures = 0
-    for finding in Checker(Account(provider, key, is_operators=True), model_id).findings():
+    for finding in Checker(Clients(), Account(provider, key, is_operators=True), model_id).findings():
         click.echo(f"{finding.verdict:4}  {finding.subject:20}  {finding.detail}")
         failures += finding.verdict != "ok"
     click.echo(f"{failures} failed." if failures else "Everything works.")

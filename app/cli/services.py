@@ -13,8 +13,6 @@ import click
 
 from models.settings import SettingError, settings
 
-TASK_MODULES = ["tasks.segment", "tasks.deliver", "tasks.upkeep", "tasks.monitoring"]
-
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 
 
@@ -24,14 +22,18 @@ def port_option(default: int) -> Callable[[Any], Any]:
 
 def _prepare() -> None:
     """Stops now, with one line, for whatever would break the process later."""
-    from models import catalog, schema
-    from tasks import egress, logs, tracing
+    from app.cli.database import opened_database
+    from models import catalog
+    from models.storage import migrations
+    from tasks.egress.client import Egress
+    from tasks.telemetry import logs, tracing
 
-    logs.configure()
-    catalog.entries()
-    egress.check_settings()
-    tracing.check_settings()
-    schema.require_current(or_unreachable=True)
+    logs.configure(settings().log_level)
+    tracing.configure()
+    catalog.cataloged()
+    Egress(settings()).stop()  # reads the CA file
+    with opened_database() as db:
+        migrations.require_current(db, or_unreachable=True)
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # every stream is a socket
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -40,9 +42,9 @@ def _prepare() -> None:
 @click.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
-    from models import schema
+    from models.storage import migrations
 
-    click.echo(f"The schema is at {schema.migrate()}.")
+    click.echo(f"The schema is at {migrations.migrate(settings().database_url)}.")
 
 
 @click.command()
@@ -52,7 +54,7 @@ def migrate() -> None:
 def serve(host: str, port: int, processes: int) -> None:
     """Serve the HTTP API."""
     _prepare()
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "app.server", host, str(port), str(processes)])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "app.http.server", host, str(port), str(processes)])
 
 
 @click.command()
@@ -61,37 +63,46 @@ def worker() -> None:
     from celery.apps import worker as celery_worker
     from celery.exceptions import SecurityWarning
 
-    from tasks.celery_app import celery_app
+    from tasks.celery_app import create_celery
+    from tasks.runtime import Runtime
+    from tasks.service import Worker
 
     _prepare()
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
     celery_worker.safe_say = lambda *_, **__: None  # it prints past the log, which already tells of a shutdown
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
     options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}
-    service = celery_app.Worker(hostname=name, pool="gevent", include=TASK_MODULES, quiet=True, **options)
-    service.start()
+    celery = create_celery()
+    with Worker(Runtime(settings())).serving(celery):
+        service = celery.Worker(hostname=name, pool="gevent", quiet=True, **options)
+        service.start()
     sys.exit(service.exitcode)
 
 
 @click.command()
 def beat() -> None:
     """Schedule the reaper and the retention sweep."""
-    from tasks.celery_app import celery_app
+    from tasks.celery_app import create_celery
 
     _prepare()
-    celery_app.Beat(quiet=True, redirect_stdouts=False).run()
+    create_celery().Beat(quiet=True, redirect_stdouts=False).run()
 
 
 @click.command()
 def sweep() -> None:
     """Reap and sweep once, then exit."""
-    from models import schema
-    from tasks import logs, presence, upkeep
+    from models.storage import migrations
+    from tasks.runtime import Runtime, running
+    from tasks.telemetry import logs
+    from tasks.telemetry.presence import Presence
+    from tasks.upkeep import Upkeep
 
-    logs.configure()
-    schema.require_current()
-    attended, erased = upkeep.reap(), upkeep.sweep()
-    presence.leave()
+    logs.configure(settings().log_level)
+    with running(runtime := Runtime(settings())):
+        migrations.require_current(runtime.db)
+        upkeep = Upkeep(runtime)
+        attended, erased = upkeep.reap(), upkeep.sweep()
+        Presence(runtime.link.redis, "sweep").stop()  # sends the metrics
     click.echo(f"Attended to {attended} turns and erased {erased} Sessions.")
 
 
@@ -100,13 +111,13 @@ def sweep() -> None:
 @port_option(5555)
 def flower(host: str, port: int) -> None:
     """Serve Flower. Sign in as `turnkeep`, with TURNKEEP_FLOWER_PASSWORD."""
-    from tasks import logs
-    from tasks.celery_app import celery_app
+    from tasks.celery_app import create_celery
+    from tasks.telemetry import logs
 
     password = secret.get_secret_value() if (secret := settings().flower_password) else ""
     if not password or "," in password:  # Flower would read a comma as the start of another user
         raise SettingError("TURNKEEP_FLOWER_PASSWORD: must be set, and hold no comma")
-    logs.configure()
+    logs.configure(settings().log_level)
     os.environ["FLOWER_BASIC_AUTH"] = f"turnkeep:{password}"
     options = [
         "--tasks-columns=name,args,state,received,runtime,worker",
@@ -114,7 +125,7 @@ def flower(host: str, port: int) -> None:
         "--logging=none",
     ]
     click.echo(f"Flower is at http://{host}:{port}", err=True)
-    celery_app.start(["flower", f"--address={host}", f"--port={port}", *options])
+    create_celery().start(["flower", f"--address={host}", f"--port={port}", *options])
 
 
 COMMANDS = [migrate, serve, worker, beat, sweep, flower]

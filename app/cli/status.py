@@ -6,9 +6,14 @@ from typing import NamedTuple
 
 import click
 
-from models import backlog, schema
+from app.cli.database import opened_database
 from models.errors import Unavailable
-from tasks import bus, presence
+from models.reads import backlog
+from models.settings import settings
+from models.storage import migrations
+from models.storage.database import Database
+from tasks.bus.link import REDIS_ERRORS, Link
+from tasks.telemetry import presence
 
 LONGEST_QUEUE_SECONDS = 60
 
@@ -19,13 +24,13 @@ class Line(NamedTuple):
     is_fine: bool = True
 
 
-def _postgres() -> Iterator[Line]:
+def _postgres(db: Database) -> Iterator[Line]:
     try:
-        version = schema.version()
-        if schema.is_behind(version):
+        version = migrations.version(db)
+        if migrations.is_behind(version):
             yield Line("schema", f"{version or 'missing'}: run `turnkeep migrate`", False)
             return
-        work, ended = backlog.backlog(), backlog.ended_today()
+        work, ended = backlog.backlog(db), backlog.ended_today(db)
     except Unavailable as error:
         yield Line("postgres", " ".join(str(error).split()), False)
         return
@@ -38,10 +43,10 @@ def _postgres() -> Iterator[Line]:
     yield Line("deliveries", f"{work.pending_deliveries} pending, {work.failed_deliveries} failed{advice}", not advice)
 
 
-def _redis(only_here: str | None) -> Iterator[Line]:
+def _redis(link: Link, only_here: str | None) -> Iterator[Line]:
     try:
-        processes = presence.processes()
-    except bus.REDIS_ERRORS as error:
+        processes = presence.processes(link.redis)
+    except REDIS_ERRORS as error:
         yield Line("redis", str(error), False)
         return
     alive = [process for process in processes if process.is_alive]
@@ -60,7 +65,9 @@ def _redis(only_here: str | None) -> Iterator[Line]:
 @click.option("--here", type=click.Choice(["worker", "beat"]), help="Check only that one runs on this host.")
 def status(here: str | None) -> None:
     """Show the installation's health. Exits with 1 if something is wrong."""
-    lines = [*(() if here else _postgres()), *_redis(here)]
+    with opened_database() as db:
+        lines = [] if here else list(_postgres(db))
+    lines += _redis(Link(settings().redis_url), here)
     for line in lines:
         click.echo(f"{'ok' if line.is_fine else 'FAIL':4}  {line.subject:10}  {line.finding}")
     if not all(line.is_fine for line in lines):

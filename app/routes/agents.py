@@ -2,24 +2,31 @@
 
 from functools import partial
 
-from app import cursors
-from app.endpoint import Routes
+from app.http import cursors
+from app.http.endpoint import Routes
+from app.parts import Parts
 from app.schemas.queries import AgentFilters
-from models import lists, views
 from models.codec import Json
-from models.lists import Page
-from models.scope import Scope
+from models.domain import views
+from models.domain.scope import Scope
+from models.reads import lists
+from models.reads.lists import Page
 
 routes = Routes("Agents", "The identities that Sessions and turns belong to.")
 
 
-@routes.operation("GET /agents", "list_agents", query=AgentFilters, returns=Page[views.Agent])
-def list_agents(scope: Scope, query: Json) -> Page[views.Agent]:
+@routes.get("/agents")
+@routes.requires("list_agents")
+@routes.arguments(AgentFilters, location="query")
+@routes.response(200, Page[views.Agent])
+def list_agents(parts: Parts, scope: Scope, query: Json) -> Page[views.Agent]:
     """List Agents, newest first"""
-    return cursors.paged(scope, "agents", query, partial(lists.agents, scope))
+    return cursors.paged(scope, "agents", query, partial(lists.agents, parts.db, scope))
 
 
-@routes.operation("GET /agents/<agent_id>", "get_agent", returns=views.Agent)
-def get_agent(scope: Scope, agent_id: str) -> views.Agent:
+@routes.get("/agents/<agent_id>")
+@routes.requires("get_agent")
+@routes.response(200, views.Agent)
+def get_agent(parts: Parts, scope: Scope, agent_id: str) -> views.Agent:
     """Read an Agent"""
-    return lists.agent(scope, agent_id)
+    return lists.agent(parts.db, scope, agent_id)

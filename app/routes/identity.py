@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from app.endpoint import Routes
-from models.scope import Scope
+from app.http.endpoint import Routes
+from app.parts import Parts
+from models.domain.scope import Operation, Profile, Scope
 
 routes = Routes("Identity", "What the present API key may do.")
 
@@ -14,10 +15,10 @@ UNLISTED = ("update_session", "delete_session", "read_usage")
 class Authentication(Struct):
     credential_id: str
     app_id: str
-    effective_profile: str
+    effective_profile: Profile
     tenant_key: str | None
     session_id: str | None
-    operations: tuple[str, ...]
+    operations: tuple[Operation, ...]
     method: str = "api_key"
     assurance: str = "bearer"
 
@@ -26,8 +27,10 @@ class Identity(Struct):
     authentication: Authentication
 
 
-@routes.operation("GET /identity", "get_identity", returns=Identity, limited=False)
-def get_current_identity(scope: Scope) -> Identity:
+@routes.get("/identity")
+@routes.requires("get_identity", rate_limited=False)
+@routes.response(200, Identity)
+def get_current_identity(_: Parts, scope: Scope) -> Identity:
     """Describe the caller's key"""
     constraints = scope.tenant_key, scope.session_id
     operations = tuple(name for name in scope.operations if name not in UNLISTED)

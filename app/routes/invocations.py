@@ -5,24 +5,30 @@ from functools import cache, partial
 
 from flask import Response, request
 from marshmallow import ValidationError
-from msgspec import structs
 from opentelemetry.trace import SpanKind
 
-from app import body, cursors, frames, rate_limits
-from app.endpoint import Routes
-from app.invocation_stream import InvocationStream
+from app.http import body, cursors, openapi
+from app.http.endpoint import Routes
+from app.parts import Parts
 from app.routes import shared
 from app.schemas.invocations import API_KEY, CreateInvocation
 from app.schemas.queries import InvocationFilters, StreamQuery
-from models import admission, clocks, feed, lists, store, views
-from models.admission import Admission
+from app.streams import events, frames
+from app.streams.contract import ContractEncoder
+from app.streams.of_invocation import InvocationStream
+from app.streams.response import respond
+from models.access.credentials import Selection
+from models.admission.admit import Admission, session_is_busy
+from models.admission.request import TurnRequest
 from models.codec import Json
+from models.domain import deadlines, views
+from models.domain.media_headers import MIB
+from models.domain.scope import Scope
+from models.domain.sessions import START
 from models.errors import Refusal
-from models.feed import Position
-from models.lists import Page
-from models.request import TurnRequest, turn_request
-from models.scope import Scope
-from tasks import effects, tracing
+from models.reads import feed, lists
+from models.reads.lists import Page
+from tasks.telemetry import tracing
 
 routes = Routes("Invocations", "Agent turns, from admission to their result.")
 
@@ -33,43 +39,47 @@ KEY_HEADERS = {
     "xai": "X-Xai-Api-Key",
 }
 INTERRUPT_WAIT_SECONDS, INTERRUPT_POLL_SECONDS = 10, 0.1
+ADMISSION_HEADERS = [
+    *(openapi.header(name, f"A key for {provider}, for this turn only.") for provider, name in KEY_HEADERS.items()),
+    openapi.header("traceparent", "The W3C trace that the turn's spans join."),
+]
 
 
-@routes.operation(
-    "POST /invocations",
-    "create_invocation",
-    json=CreateInvocation,
-    max_bytes=24 * body.MIB,
-    limited=False,  # until it is known not to be a replay
-    status=202,
-    returns=frames.Acknowledgement,
-    events=frames.OfInvocation,
-    errors=(404, 409, 429),
-)
-def create_invocation(scope: Scope, document: Json) -> Response | frames.Acknowledgement:
+@routes.post("/invocations")
+@routes.requires("create_invocation", rate_limited=False)  # until it is known not to be a replay
+@routes.arguments(CreateInvocation)
+@routes.response(202, views.Acknowledgement)
+@routes.streams(202, frames.OfInvocation)
+@routes.refuses("not_found", "idempotency_conflict", "session_invocation_active", "rate_limited")
+@routes.doc(parameters=ADMISSION_HEADERS)
+def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Response | views.Acknowledgement:
     """Admit a turn
 
     Answers once the turn is committed. The same idempotency key and request give the same turn again.
     With `Accept: text/event-stream`, the reply is the turn's stream.
     """
-    _take_key_from_header(document)
-    asked = turn_request(document)
-    if body.size() > body.MIB and not asked.media:
-        raise body.too_large(body.MIB)
+    _take_key_from_header(asked)
+    if body.size() > MIB and not asked.media:
+        raise body.too_large(MIB)
     with tracing.span("POST /v1/invocations", {}, SpanKind.SERVER, request.environ.get("HTTP_TRACEPARENT")):
         asked.traceparent = tracing.traceparent()
-        admitted = _admit(scope, asked)
+        admitted = _admit(parts, scope, asked)
     turn = admitted.turn
-    deadline = clocks.total_deadline(turn, admitted.now)
-    ack = frames.Acknowledgement(
-        turn.agent_id, turn.session_id, turn.id, turn.status, admitted.change is None, deadline, turn.limits
+    acknowledgement = views.Acknowledgement(
+        agent_id=turn.agent_id,
+        session_id=turn.session_id,
+        invocation_id=turn.id,
+        status=turn.status,
+        deduplicated=admitted.change is None,
+        deadline_at=deadlines.total(turn, admitted.now),
+        limits=turn.limits,
     )
     if not _prefers_events():
-        return ack
-    start = Position(0, 0)
-    greeting = frames.on_wire(frames.Accepted(*structs.astuple(ack)), cursors.issue(turn.id, start))
-    first = feed.as_admitted(admitted.change) if admitted.change else feed.read_turn(scope, turn.id)
-    return InvocationStream(scope, first, start, greeting).respond(202, wants_previews=True)
+        return acknowledgement
+    first = feed.as_admitted(admitted.change) if admitted.change else feed.read_turn(parts.db, scope, turn.id)
+    stream = InvocationStream(parts.store, scope, first, START)
+    stream.events.insert(0, events.Admitted(acknowledgement))
+    return respond(parts.hub, stream, ContractEncoder(turn.session_id, turn.id), status=202)
 
 
 def _prefers_events() -> bool:
@@ -78,63 +88,73 @@ def _prefers_events() -> bool:
     return request.accept_mimetypes["text/event-stream"] >= request.accept_mimetypes["application/json"]
 
 
-def _take_key_from_header(document: Json) -> None:
+def _take_key_from_header(asked: TurnRequest) -> None:
     for provider, header in KEY_HEADERS.items():
         if (key := request.environ.get(f"HTTP_{header.upper().replace('-', '_')}")) is None:
             continue
         try:
             API_KEY.deserialize(key)
-            if provider != document["spec"]["model"]["provider"]:
+            if provider != asked.spec.model.provider:
                 raise ValidationError("is not for the provider of spec.model")
-            if "provider_credentials" in document:
+            if asked.credential:
                 raise ValidationError("cannot be combined with provider_credentials")
         except ValidationError as error:
             raise Refusal("invalid_request", f"{header} {error.messages[0]}.", header=header) from None
-        selection = {"provider": provider, "source": "caller_ephemeral", "credential": {"api_key": key}}
-        document["provider_credentials"] = [selection]
+        asked.credential = Selection(provider, "caller_ephemeral", key.strip())
 
 
-def _admit(scope: Scope, asked: TurnRequest) -> Admission:
+def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:
     """Waits, holding nothing, for a turn that `if_active: interrupt` has asked to stop."""
-    give_up_at, check_rate = time.monotonic() + INTERRUPT_WAIT_SECONDS, cache(partial(rate_limits.check, scope))
+    give_up_at = time.monotonic() + INTERRUPT_WAIT_SECONDS
+    check_rate_once = cache(partial(parts.gate.rate_limits.check, scope))
     while True:
-        admitted = admission.admit(scope, asked, check_rate)
+        admitted = parts.admissions.admit(scope, asked, check_rate_once)
         if admitted.change:
-            effects.announce(admitted.change)
-            time.sleep(0)  # the wake-up leaves first, so the worker starts while the reply is written
+            parts.effects.announce(admitted.change.whole)
+            parts.sender.flush()  # so that the worker starts while the reply is written
         if not admitted.is_waiting_for_interrupt:
             return admitted
         if time.monotonic() > give_up_at:
-            raise admission.session_is_busy(admitted.turn, interrupt_requested=True)
+            raise session_is_busy(admitted.turn, interrupt_requested=True)
         time.sleep(INTERRUPT_POLL_SECONDS)
 
 
-@routes.operation("GET /invocations", "list_invocations", query=InvocationFilters, returns=Page[views.Invocation])
-def list_invocations(scope: Scope, query: Json) -> Page[views.Invocation]:
+@routes.get("/invocations")
+@routes.requires("list_invocations")
+@routes.arguments(InvocationFilters, location="query")
+@routes.response(200, Page[views.Invocation])
+def list_invocations(parts: Parts, scope: Scope, query: Json) -> Page[views.Invocation]:
     """List turns, newest first"""
-    return cursors.paged(scope, "invocations", shared.normalized(scope, query), partial(lists.turns, scope))
+    filters = shared.normalized(parts, scope, query)
+    return cursors.paged(scope, "invocations", filters, partial(lists.turns, parts.db, scope))
 
 
-@routes.operation("GET /invocations/<invocation_id>", "get_invocation", returns=views.Invocation)
-def get_invocation(scope: Scope, invocation_id: str) -> views.Invocation:
+@routes.get("/invocations/<invocation_id>")
+@routes.requires("get_invocation")
+@routes.response(200, views.Invocation)
+def get_invocation(parts: Parts, scope: Scope, invocation_id: str) -> views.Invocation:
     """Read a turn"""
-    return store.with_spec(store.load_turn(scope, invocation_id))
+    return shared.with_spec(parts, parts.store.load_turn(scope, invocation_id).the_turn)
 
 
-@routes.operation("GET /invocations/<invocation_id>/result", "get_invocation", returns=views.Result)
-def get_invocation_result(scope: Scope, invocation_id: str) -> views.Result:
+@routes.get("/invocations/<invocation_id>/result")
+@routes.requires("get_invocation")
+@routes.response(200, views.Result)
+def get_invocation_result(parts: Parts, scope: Scope, invocation_id: str) -> views.Result:
     """Read a turn with its messages and its text"""
-    return feed.read_turn(scope, invocation_id).result()
+    found = feed.read_turn(parts.db, scope, invocation_id)
+    return found.result(parts.store.spec_as_sent(found.turn.spec_id))
 
 
-@routes.operation(
-    "GET /invocations/<invocation_id>/stream", "get_invocation", query=StreamQuery, events=frames.OfInvocation
-)
-def stream_invocation(scope: Scope, query: Json, invocation_id: str) -> Response:
+@routes.get("/invocations/<invocation_id>/stream", parameters=[shared.LAST_EVENT_ID])
+@routes.requires("get_invocation")
+@routes.arguments(StreamQuery, location="query")
+@routes.streams(200, frames.OfInvocation)
+def stream_invocation(parts: Parts, scope: Scope, query: Json, invocation_id: str) -> Response:
     """Follow a turn
 
     Resumes after `cursor` or `Last-Event-ID`, and ends with `invocation.result`, then `stream.end`.
     """
-    found = feed.read_turn(scope, invocation_id)
-    stream = InvocationStream(scope, found, shared.resume_position(invocation_id, query))
-    return stream.respond(200, wants_previews=query["deltas"])
+    found = feed.read_turn(parts.db, scope, invocation_id)
+    stream = InvocationStream(parts.store, scope, found, shared.resume_position(invocation_id, query))
+    return respond(parts.hub, stream, ContractEncoder(found.session.id, invocation_id), wants_previews=query["deltas"])

@@ -1,28 +1,27 @@
 """Previewing an MCP server's tools."""
 
-from msgspec import convert
-
-from app.endpoint import Routes
-from app.schemas.outbound import ListMcpTools
-from models.codec import Json
+from app.http.endpoint import Routes
+from app.parts import Parts
+from app.schemas.outbound import ListMcpTools, ServerToList
+from models.domain.scope import Scope
 from models.errors import Refusal
-from models.scope import Scope
-from models.spec import McpServer
-from tasks.tools.mcp import DiscoveryFailed, McpServers
-from tasks.tools.projection import Projection
+from tasks.tools.mcp.projection import Projection
+from tasks.tools.mcp.servers import DiscoveryFailed, McpServers
 
 routes = Routes("MCP", "The tools that a remote MCP server would give a turn.")
 
 
-@routes.operation("POST /mcp/list-tools", "create_invocation", json=ListMcpTools, returns=Projection, errors=(502,))
-def list_mcp_tools(_: Scope, document: Json) -> Projection:
+@routes.post("/mcp/list-tools")
+@routes.requires("create_invocation")
+@routes.arguments(ListMcpTools)
+@routes.response(200, Projection)
+@routes.refuses("mcp_discovery_failed")
+def list_mcp_tools(parts: Parts, _: Scope, asked: ServerToList) -> Projection:
     """List a server's tools as a turn would see them
 
     The headers are used for this request and are not stored.
     """
-    given = document["server"]
-    server = convert(given, McpServer, strict=False)
-    servers = McpServers((server,), {server.name: given.get("headers", {})})
+    servers = McpServers(parts.mcp, (asked.server,), {asked.server.name: asked.headers})
     try:
         return servers.discover(taken=set())
     except DiscoveryFailed as error:

@@ -2,19 +2,23 @@
 
 from typing import Any
 
-from flask import Response, request
+from flask import Response, jsonify, request
 from msgspec import Struct
 
-from app.endpoint import Routes
-from app.replies import json_reply
+from app.http import openapi
+from app.http.endpoint import Routes
+from app.parts import Parts
 from app.schemas.queries import ModelFilters
 from models import catalog
+from models.catalog.descriptors import Descriptor, descriptor
 from models.codec import Json, digest
-from models.descriptors import Descriptor, describe
+from models.domain.scope import Scope
 from models.errors import Refusal
-from models.scope import Scope
 
 routes = Routes("Models", "The models on offer, their controls and their prices.")
+
+ETAG = {"ETag": {"description": "Changes when the reply does.", "schema": {"type": "string"}}}
+IF_NONE_MATCH = openapi.header("If-None-Match", "The ETag of a reply that the caller still has.")
 
 
 class ModelList(Struct):
@@ -23,7 +27,7 @@ class ModelList(Struct):
 
 
 def _with_etag(body: Any) -> Response:
-    response = json_reply(body)
+    response = jsonify(body)
     response.add_etag()
     return response.make_conditional(request)  # type: ignore[return-value]
 
@@ -34,21 +38,28 @@ def _check_installed(provider: str) -> None:
         raise Refusal("invalid_request", message, parameter="provider")
 
 
-@routes.operation("GET /models", None, query=ModelFilters, returns=ModelList, errors=(304,))
-def list_models(_: Scope, query: Json) -> Response:
+@routes.get("/models", parameters=[IF_NONE_MATCH])
+@routes.requires(None)
+@routes.arguments(ModelFilters, location="query")
+@routes.response(200, ModelList, headers=ETAG)
+@routes.alt_response(304, headers=ETAG)
+def list_models(_parts: Parts, _scope: Scope, query: Json) -> Response:
     """List the cataloged models"""
     if provider := query.get("provider"):
         _check_installed(provider)
-    everything = [describe(*name) for name in sorted(catalog.entries())]
+    everything = [descriptor(*name) for name in sorted(catalog.cataloged())]
     current = [model for model in everything if query["include_deprecated"] or model.deprecated is not True]
     items = [model for model in current if provider in (None, model.provider)]
     return _with_etag(ModelList(items, digest(everything)[:16]))
 
 
-@routes.operation("GET /models/<provider>/<path:model_id>", None, returns=Descriptor, errors=(304,))
-def get_model(_: Scope, provider: str, model_id: str) -> Response:
+@routes.get("/models/<provider>/<path:model_id>", parameters=[IF_NONE_MATCH])
+@routes.requires(None)
+@routes.response(200, Descriptor, headers=ETAG)
+@routes.alt_response(304, headers=ETAG)
+def get_model(_parts: Parts, _scope: Scope, provider: str, model_id: str) -> Response:
     """Describe any model of an installed provider"""
     _check_installed(provider)
     if len(model_id) > 255 or "\0" in model_id:
         raise Refusal("invalid_request", "A model ID has up to 255 characters, and no NUL.", parameter="model_id")
-    return _with_etag(describe(provider, model_id))
+    return _with_etag(descriptor(provider, model_id))

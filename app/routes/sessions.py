@@ -5,18 +5,26 @@ from functools import partial
 from flask import Response
 from msgspec import Struct
 
-from app import cursors, frames, rate_limits
-from app.endpoint import Routes
+from app.http import cursors
+from app.http.endpoint import Routes
+from app.parts import Parts
 from app.routes import shared
 from app.schemas.queries import Paging, SessionFilters, StreamQuery, TranscriptQuery
 from app.schemas.sessions import CreateSession, UpdateSession
-from app.transcript_stream import TranscriptStream
-from models import erasure, feed, lists, sessions, store, views
+from app.streams import frames
+from app.streams.contract import ContractEncoder
+from app.streams.of_session import TranscriptStream
+from app.streams.response import respond
+from models.admission import new_sessions
+from models.admission.request import SessionRequest
 from models.codec import Json
-from models.feed import Position
-from models.lists import Page
-from models.scope import Scope
-from tasks import effects
+from models.domain import views
+from models.domain.scope import Scope
+from models.domain.sessions import Position
+from models.reads import feed, lists
+from models.reads.lists import Page
+from models.rules.change import Change
+from models.rules.metadata import patch_metadata
 
 routes = Routes("Sessions", "Conversations, their messages and their transcripts.")
 SESSION = "/sessions/<session_id>"
@@ -30,92 +38,105 @@ class Transcript(Struct):
     next_page_token: str | None
 
 
-@routes.operation(
-    "POST /sessions",
-    "create_session",
-    json=CreateSession,
-    status=201,
-    returns=views.Session,
-    limited=False,
-    errors=(429,),
-)
-def create_session(scope: Scope, document: Json) -> views.Session:
+@routes.post("/sessions")
+@routes.requires("create_session", rate_limited=False)  # until the body has named the tenant
+@routes.arguments(CreateSession)
+@routes.response(201, views.Session)
+@routes.refuses("rate_limited")
+def create_session(parts: Parts, scope: Scope, asked: SessionRequest) -> views.Session:
     """Create a Session with no turn
 
     With a `session_key` that is taken, returns that Session unchanged.
     """
-    rate_limits.check(scope, scope.tenant(document.get("tenant_key")))
-    state = sessions.create(scope, document)
+    parts.gate.rate_limits.check(scope, scope.tenant(asked.tenant_key))
+    state = new_sessions.create_session(parts.store, scope, asked)
     return views.session(state.session, state.turn)
 
 
-@routes.operation("GET /sessions", "list_sessions", query=SessionFilters, returns=Page[views.Session])
-def list_sessions(scope: Scope, query: Json) -> Page[views.Session]:
+@routes.get("/sessions")
+@routes.requires("list_sessions")
+@routes.arguments(SessionFilters, location="query")
+@routes.response(200, Page[views.Session])
+def list_sessions(parts: Parts, scope: Scope, query: Json) -> Page[views.Session]:
     """List Sessions, newest first"""
-    return cursors.paged(scope, "sessions", shared.normalized(scope, query), partial(lists.sessions, scope))
+    filters = shared.normalized(parts, scope, query)
+    return cursors.paged(scope, "sessions", filters, partial(lists.sessions, parts.db, scope))
 
 
-@routes.operation(f"GET {SESSION}", "get_session", returns=views.Session)
-def get_session(scope: Scope, session_id: str) -> views.Session:
+@routes.get(SESSION)
+@routes.requires("get_session")
+@routes.response(200, views.Session)
+def get_session(parts: Parts, scope: Scope, session_id: str) -> views.Session:
     """Read a Session"""
-    state = store.load_session(scope, session_id)
+    state = parts.store.load_session(scope, session_id)
     return views.session(state.session, state.turn)
 
 
-@routes.operation(f"PATCH {SESSION}", "update_session", json=UpdateSession, returns=views.Session)
-def update_session(scope: Scope, document: Json, session_id: str) -> views.Session:
+@routes.patch(SESSION)
+@routes.requires("update_session")
+@routes.arguments(UpdateSession)
+@routes.response(200, views.Session)
+def update_session(parts: Parts, scope: Scope, patch: dict[str, str | None], session_id: str) -> views.Session:
     """Merge metadata into a Session
 
     A string sets a key, null deletes it, and keys that the patch does not name stay.
     """
-    load = partial(store.load_session, scope, session_id)
-    state, _ = effects.transact(load, partial(sessions.patch_metadata, patch=document["metadata"]))
-    return views.session(state.session, state.turn)
+
+    def merge(change: Change) -> views.Session:
+        patch_metadata(change, patch)
+        return views.session(change.session, change.before.turn)
+
+    return parts.effects.transact(partial(parts.store.load_session, scope, session_id), merge)
 
 
-@routes.operation(f"DELETE {SESSION}", "delete_session", status=204)
-def delete_session(scope: Scope, session_id: str) -> Response:
+@routes.delete(SESSION)
+@routes.requires("delete_session")
+@routes.response(204)
+def delete_session(parts: Parts, scope: Scope, session_id: str) -> Response:
     """Erase a Session and everything under it, stopping its turn"""
-    for _ in store.tries():
-        state = store.load_session(scope, session_id)
-        if erasure.erase(state.session):
-            effects.announce_erasure(state)
-            break
+    parts.effects.erase(scope, session_id)
     return Response(status=204)
 
 
-@routes.operation(f"GET {SESSION}/messages", "list_session_messages", query=Paging, returns=Page[views.Message])
-def list_session_messages(scope: Scope, query: Json, session_id: str) -> Page[views.Message]:
+@routes.get(f"{SESSION}/messages")
+@routes.requires("list_session_messages")
+@routes.arguments(Paging, location="query")
+@routes.response(200, Page[views.Message])
+def list_session_messages(parts: Parts, scope: Scope, query: Json, session_id: str) -> Page[views.Message]:
     """List a Session's messages, oldest first"""
-    session, binding = store.load_session(scope, session_id).session, [scope.id, "messages", session_id]
+    session, binding = parts.store.load_session(scope, session_id).session, [scope.id, "messages", session_id]
     after = cursors.read(binding, query["cursor"], int) if "cursor" in query else 0
     through = min(session.sequence, after + query["limit"])
-    items = [views.message(row, session.agent_id) for row in feed.messages_between(session, after, through)]
+    items = [views.message(row, session.agent_id) for row in feed.messages_between(parts.db, session, after, through)]
     has_more = through < session.sequence
     return Page(items, has_more, cursors.issue(binding, through) if has_more else None)
 
 
-@routes.operation(f"GET {SESSION}/transcript", "get_session_transcript", query=TranscriptQuery, returns=Transcript)
-def get_session_transcript(scope: Scope, query: Json, session_id: str) -> Transcript:
+@routes.get(f"{SESSION}/transcript")
+@routes.requires("get_session_transcript")
+@routes.arguments(TranscriptQuery, location="query")
+@routes.response(200, Transcript)
+def get_session_transcript(parts: Parts, scope: Scope, query: Json, session_id: str) -> Transcript:
     """Read what a Session gained after a cursor
 
     The first page fixes a cut. Pages of messages come before pages of status changes.
     """
-    state, binding = store.load_session(scope, session_id), ["page", session_id]
+    state, binding = parts.store.load_session(scope, session_id), ["page", session_id]
     if "page_token" in query:
         after, cut = cursors.read(binding, query["page_token"], tuple[Position, Position], "page_token")
     else:
-        after, cut = shared.position(session_id, query.get("cursor")), feed.position(state.session)
-    messages, changes, reached = feed.page(state, after, cut, query["limit"])
+        after, cut = shared.position(session_id, query.get("cursor")), state.session.position
+    messages, changes, reached = feed.page(parts.db, state, after, cut, query["limit"])
     token = cursors.issue(binding, (reached, cut)) if reached.steps < cut.steps else None
     return Transcript(messages, changes, token is not None, cursors.issue(session_id, reached), token)
 
 
-@routes.operation(
-    f"GET {SESSION}/transcript/stream", "get_session_transcript", query=StreamQuery, events=frames.OfSession
-)
-def stream_session_transcript(scope: Scope, query: Json, session_id: str) -> Response:
+@routes.get(f"{SESSION}/transcript/stream", parameters=[shared.LAST_EVENT_ID])
+@routes.requires("get_session_transcript")
+@routes.arguments(StreamQuery, location="query")
+@routes.streams(200, frames.OfSession)
+def stream_session_transcript(parts: Parts, scope: Scope, query: Json, session_id: str) -> Response:
     """Follow a Session until it has no live turn"""
-    store.load_session(scope, session_id)
-    stream = TranscriptStream(scope, session_id, shared.resume_position(session_id, query))
-    return stream.respond(200, wants_previews=query["deltas"])
+    parts.store.load_session(scope, session_id)
+    stream = TranscriptStream(parts.store, scope, session_id, shared.resume_position(session_id, query))
+    return respond(parts.hub, stream, ContractEncoder(session_id), wants_previews=query["deltas"])

@@ -4,29 +4,22 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, validate
+from marshmallow import RAISE, Schema, ValidationError, fields, validate
 
 from models.codec import Json
+from models.domain.media_headers import MIB
 from models.ids import id_pattern
 
 PATH_IDS = {"invocation_id": "invk", "session_id": "sesn", "agent_id": "agnt", "pending_input_id": "npin"}
 NO_NUL = r"^[^\u0000]*$"
 
-fields.Field.default_error_messages |= {"required": "is required", "null": "must not be null"}
-fields.String.default_error_messages["invalid"] = "must be a string"
-fields.List.default_error_messages["invalid"] = "must be an array"
-fields.Mapping.default_error_messages["invalid"] = "must be an object"
-fields.Number.default_error_messages["invalid"] = "must be a number"
-fields.Integer.default_error_messages["invalid"] = "must be a whole number"
-fields.Boolean.default_error_messages["invalid"] = "must be true or false"
-
 
 class Strict(Schema):
     error_messages = {"unknown": "is not a known field", "type": "must be an object"}
+    max_bytes = MIB  # of a request whose body this is
 
-
-class NoQuery(Strict):
-    pass
+    class Meta:
+        unknown = RAISE
 
 
 class Matches(validate.Regexp):
@@ -94,15 +87,14 @@ class Tagged(fields.Field[Any]):
 
     def __init__(self, tag: str, schemas: Mapping[str, type[Schema]], **options: Any) -> None:
         super().__init__(**options)
-        self._tag, self._by_tag = tag, {name: fields.Nested(schema) for name, schema in schemas.items()}
-        self.choices = list(dict(zip(schemas.values(), self._by_tag.values(), strict=True)).values())
+        self.tag, self.by_tag = tag, {name: fields.Nested(schema) for name, schema in schemas.items()}
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(value, dict):
             raise ValidationError("must be an object")
-        if not isinstance(tag := value.get(self._tag), str) or tag not in self._by_tag:
-            raise ValidationError({self._tag: [f"must be one of: {', '.join(self._by_tag)}"]})
-        return self._by_tag[tag].deserialize(value)
+        if not isinstance(tag := value.get(self.tag), str) or tag not in self.by_tag:
+            raise ValidationError({self.tag: [f"must be one of: {', '.join(self.by_tag)}"]})
+        return self.by_tag[tag].deserialize(value)
 
 
 class TextOr(fields.Field[Any]):
@@ -110,10 +102,10 @@ class TextOr(fields.Field[Any]):
 
     def __init__(self, text: fields.Field[Any], other: fields.Field[Any], **options: Any) -> None:
         super().__init__(**options)
-        self.choices = [text, other]
+        self.text, self.other = text, other
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.choices[not isinstance(value, str)].deserialize(value)
+        return (self.text if isinstance(value, str) else self.other).deserialize(value)
 
 
 class Strings(fields.Dict):
@@ -139,8 +131,13 @@ class Strings(fields.Dict):
 
 def document(converter: Any, field: fields.Field[Any], **_: Any) -> Json:
     """Teaches apispec the two unions above."""
-    choices = getattr(field, "choices", ())
-    return {"oneOf": [converter.field2property(choice) for choice in choices]} if choices else {}
+    if isinstance(field, TextOr):
+        return {"oneOf": [converter.field2property(field.text), converter.field2property(field.other)]}
+    if isinstance(field, Tagged):
+        mapping = {tag: converter.field2property(choice)["$ref"] for tag, choice in field.by_tag.items()}
+        choices = [{"$ref": reference} for reference in dict.fromkeys(mapping.values())]
+        return {"oneOf": choices, "discriminator": {"propertyName": field.tag, "mapping": mapping}}
+    return {}
 
 
 def text(most: int | None = None, *checks: Callable[[str], Any], least: int = 1, **options: Any) -> fields.String:

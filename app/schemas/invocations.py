@@ -1,16 +1,22 @@
 """Requests about Invocations."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from marshmallow import ValidationError, fields, validates_schema
+from marshmallow import ValidationError, fields, post_load, validates_schema
+from msgspec import convert
 
 from app.schemas.fields import Flag, Items, Matches, Strict, Tagged, TextOr, identifier, key, one_of, text
 from app.schemas.outbound import NotificationTarget
 from app.schemas.sessions import SessionNaming, metadata
 from app.schemas.spec import ExecutionSpec, provider
+from models.access.credentials import Selection
+from models.admission.inputs import separate
+from models.admission.request import SessionOptions, TurnRequest
 from models.codec import Json, deeper_than, encode
-from models.media_headers import IMAGE_TYPES
-from models.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
+from models.domain.blocks import ToolResult
+from models.domain.media_headers import IMAGE_TYPES, MIB
+from models.domain.spec import parse_spec
+from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
 
 API_KEY = text(65536, Matches(r"^\s*[!-~]+\s*$", error="must be printable ASCII with no spaces"), required=True)
 
@@ -52,6 +58,11 @@ class StoredCredential(Strict):
     provider = provider(required=True)
     source = one_of("app_byok", "tenant_byok", "platform", required=True)
 
+    @post_load
+    def _as_record(self, given: Json, **_: Any) -> Selection:
+        api_key = given["credential"]["api_key"].strip() if "credential" in given else None
+        return Selection(given["provider"], given["source"], api_key)
+
 
 class SuppliedCredential(StoredCredential):
     source = one_of("caller_ephemeral", required=True)
@@ -65,6 +76,8 @@ CREDENTIALS: dict[str, type[Strict]] = {
 
 
 class CreateInvocation(SessionNaming):
+    max_bytes = 24 * MIB  # with media
+
     agent_key = key(required=True)
     session_id = identifier("sesn")
     idempotency_key = key(required=True)
@@ -81,10 +94,35 @@ class CreateInvocation(SessionNaming):
             if name in body and "session_id" in body:
                 raise ValidationError("cannot be combined with session_id", name)
 
+    @post_load(pass_original=True)
+    def _as_record(self, body: Json, sent: Json, **_: Any) -> TurnRequest:
+        """The spec is snapshotted as it was sent, with its members in their order, less its secrets."""
+        content, media = separate(body.pop("input"))
+        headers = {server["name"]: server.pop("headers", None) for server in sent["spec"].get("mcp_servers", ())}
+        return TurnRequest(
+            content=content,
+            media=media,
+            spec=parse_spec(body.pop("spec")),
+            spec_as_sent=sent["spec"],
+            mcp_headers={name: given for name, given in headers.items() if given},
+            session_options=convert(body.pop("session_options", {}), SessionOptions),
+            credential=body.pop("provider_credentials", [None])[0],
+            **body,
+        )
+
+
+class NudgeRequest(NamedTuple):
+    content: str | list[Json]  # as it was sent, since reads give it back
+    idempotency_key: str | None
+
 
 class NudgeInvocation(Strict):
     content = content(text=TextBlock)
     idempotency_key = key()
+
+    @post_load(pass_original=True)
+    def _as_record(self, body: Json, sent: Json, **_: Any) -> NudgeRequest:
+        return NudgeRequest(sent["content"], body.get("idempotency_key"))
 
 
 def _bounded(value: Any) -> None:
@@ -94,18 +132,26 @@ def _bounded(value: Any) -> None:
         raise ValidationError("is larger than 256 KiB")
 
 
-class ToolResult(Strict):
+class SubmittedResult(Strict):
     tool_call_id = identifier("tcal", required=True)
     content = fields.Raw(required=True, allow_none=True, validate=_bounded)
-    is_error = Flag()
+    is_error = Flag(load_default=False)
+
+    @post_load
+    def _as_record(self, result: Json, **_: Any) -> ToolResult:
+        return ToolResult(result["tool_call_id"], result["content"], result["is_error"])
 
 
 class SubmitToolResults(Strict):
-    results = Items(ToolResult, 1, 32, required=True)
+    results = Items(SubmittedResult, 1, 32, required=True)
 
     @validates_schema
     def _no_repeats(self, body: Json, **_: Any) -> None:
-        named = [result["tool_call_id"] for result in body["results"]]
+        named = [result.tool_use_id for result in body["results"]]
         for index, call_id in enumerate(named):
             if call_id in named[:index]:
                 raise ValidationError({"results": {index: {"tool_call_id": ["is named twice"]}}})
+
+    @post_load
+    def _as_list(self, body: Json, **_: Any) -> list[ToolResult]:
+        return body["results"]

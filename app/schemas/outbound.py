@@ -1,14 +1,16 @@
 """Places that turnkeep is asked to call."""
 
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
-from marshmallow import ValidationError, fields
+from marshmallow import ValidationError, fields, post_load
+from msgspec import convert
 
 from app.schemas.fields import TOOL_NAME, Items, Matches, Strict, Strings, Whole, between, not_reserved, one_of, text
-from models.codec import encode
-from models.deliveries import EVENTS
-from tasks import egress
-from tasks.addresses import EgressRefused
+from models.codec import Json, encode
+from models.domain import spec
+from models.domain.turns import Notify, TurnEvent
+from tasks.egress.addresses import MAX_URL_LENGTH, checked_url
+from tasks.egress.errors import EgressRefused
 
 HEADER_NAME = Matches(r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", error="is not a valid header name")
 HEADER_VALUE = Matches(r"^[!-~]([ -~]*[!-~])?$", error="must be printable ASCII, with no space at either end")
@@ -22,13 +24,13 @@ MAX_HEADER_BYTES = 8192
 
 def _https(url: str) -> None:
     try:
-        egress.checked_url(url)
+        checked_url(url)
     except EgressRefused:
         raise ValidationError("must be an absolute https:// URL with no user name, password or fragment") from None
 
 
 def url() -> fields.String:
-    return text(egress.MAX_URL_LENGTH, _https, required=True, metadata={"example": "https://example.com/hook"})
+    return text(MAX_URL_LENGTH, _https, required=True, metadata={"example": "https://example.com/hook"})
 
 
 def _settable(headers: dict[str, Any]) -> None:
@@ -49,7 +51,11 @@ class CallbackTarget(Strict):
 
 class NotificationTarget(Strict):
     url = url()
-    events = Items(one_of(*EVENTS), 1, 2, unique=True)
+    events = Items(one_of(*get_args(TurnEvent)), 1, 2, unique=True)
+
+    @post_load
+    def _as_record(self, target: Json, **_: Any) -> Notify:
+        return Notify(target["url"], sorted(target.get("events", get_args(TurnEvent))))
 
 
 class McpTimeouts(Strict):
@@ -66,5 +72,14 @@ class McpServer(Strict):
     timeouts = fields.Nested(McpTimeouts)
 
 
+class ServerToList(NamedTuple):
+    server: spec.McpServer
+    headers: dict[str, str]
+
+
 class ListMcpTools(Strict):
     server = fields.Nested(McpServer, required=True)
+
+    @post_load
+    def _as_record(self, body: Json, **_: Any) -> ServerToList:
+        return ServerToList(convert(body["server"], spec.McpServer), body["server"].get("headers", {}))

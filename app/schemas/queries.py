@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields, validates_schema
 from app.schemas.fields import Strict, between, identifier, key, one_of, text
 from app.schemas.spec import provider
 from models.codec import Json
-from models.records import NudgeStatus, Status
+from models.domain.turns import NudgeStatus, Status
 
 
 def flag(default: bool) -> fields.Boolean:

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from marshmallow import ValidationError, fields, validates_schema
+from marshmallow import ValidationError, fields, post_load, validates_schema
+from msgspec import convert
 
 from app.schemas.fields import Matches, Strict, Strings, TextOr, Whole, between, key, one_of
-from app.schemas.spec import ModelSelection, not_empty
+from app.schemas.spec import ModelChoice, not_empty
+from models.admission.request import SessionRequest
 from models.codec import Json
-from models.sessions import MAX_METADATA_KEYS
+from models.rules.metadata import MAX_METADATA_KEYS
 
 METADATA_KEY = Matches(r"^[A-Za-z0-9_.:-]{1,64}$", error="must be named with up to 64 letters, digits and `_.:-`")
 
@@ -21,18 +23,18 @@ def metadata() -> Strings:
     return Strings(METADATA_KEY, fields.String(validate=_short), MAX_METADATA_KEYS)
 
 
-class Compaction(Strict):
+class CompactionOption(Strict):
     trigger_tokens = TextOr(one_of("auto"), Whole(validate=between(4096, 1_000_000)), required=True)
-    model = fields.Nested(ModelSelection)
+    model = fields.Nested(ModelChoice)
 
 
-class Retention(Strict):
+class RetentionOption(Strict):
     ttl_seconds = Whole(required=True, validate=between(3600, 30 * 86400))
 
 
 class SessionOptions(Strict):
-    compaction = fields.Nested(Compaction)
-    retention = fields.Nested(Retention)
+    compaction = fields.Nested(CompactionOption)
+    retention = fields.Nested(RetentionOption)
     metadata = metadata()
 
 
@@ -54,6 +56,14 @@ class CreateSession(SessionNaming):
             problem = "needs a model, so set it on the Invocation that creates the Session"
             raise ValidationError({"session_options": {"compaction": [problem]}})
 
+    @post_load
+    def _as_record(self, body: Json, **_: Any) -> SessionRequest:
+        return convert(body, SessionRequest)
+
 
 class UpdateSession(Strict):
     metadata = Strings(METADATA_KEY, fields.String(validate=_short, allow_none=True), 1000, required=True)
+
+    @post_load
+    def _as_patch(self, body: Json, **_: Any) -> dict[str, str | None]:
+        return body["metadata"]

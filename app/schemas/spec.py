@@ -20,9 +20,9 @@ from app.schemas.fields import (
     text,
 )
 from app.schemas.outbound import CallbackTarget, McpServer
-from models import schema_subset
 from models.codec import Json
-from models.spec import Effort, ToolChoiceMode
+from models.domain import schema_subset
+from models.domain.spec import Effort, ToolChoiceMode
 
 HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
 
@@ -37,11 +37,12 @@ def not_empty(value: Json) -> None:
 
 
 def _whole_microdollars(amount: float) -> None:
-    if amount <= 0 or (Decimal(str(amount)).scaleb(6)).to_integral_value() != Decimal(str(amount)).scaleb(6):
+    microdollars = Decimal(str(amount)).scaleb(6)
+    if microdollars <= 0 or microdollars != microdollars.to_integral_value():
         raise ValidationError("must be a positive multiple of 0.000001")
 
 
-class ModelSelection(Strict):
+class ModelChoice(Strict):
     provider = provider(required=True)
     id = key(required=True)
 
@@ -123,7 +124,7 @@ class ProviderTool(Strict):
 
 class ExecutionSpec(Strict):
     instructions = text()
-    model = fields.Nested(ModelSelection, required=True)
+    model = fields.Nested(ModelChoice, required=True)
     sampling = fields.Nested(Sampling)
     reasoning = fields.Nested(Reasoning, validate=not_empty)
     tool_choice = fields.Nested(ToolSelection)

@@ -5,22 +5,20 @@ import time
 from msgspec import structs
 from opentelemetry.trace import SpanKind
 
-from models.blocks import ToolUse
-from models.reply import Reply
-from tasks import metrics, tracing
+from models.domain.blocks import ToolUse
+from models.domain.reply import Reply
 from tasks.providers import anthropic, chat_completions, echo, google, responses, wire
 from tasks.providers.clients import Clients
 from tasks.providers.draft import Draft, Watcher, unwatched
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Prompt
+from tasks.telemetry import metrics, tracing
 
 ADAPTERS = {"anthropic": anthropic, "openai": responses, "xai": responses, "google": google, "local": chat_completions}
 GEN_AI_NAMES = {"google": "gcp.gemini", "xai": "x_ai"}
 
-_clients = Clients()
 
-
-def call(prompt: Prompt, watcher: Watcher = unwatched) -> Reply:
+def call(clients: Clients, prompt: Prompt, watcher: Watcher = unwatched) -> Reply:
     provider, started, draft = prompt.provider, time.monotonic(), Draft(watcher)
     asked = {
         "gen_ai.operation.name": "chat",
@@ -29,7 +27,7 @@ def call(prompt: Prompt, watcher: Watcher = unwatched) -> Reply:
     }
     with tracing.span(f"chat {prompt.model_id}", asked, SpanKind.CLIENT) as span:
         try:
-            reply = _checked(_ask(prompt, draft), prompt)
+            reply = _checked(_ask(clients, prompt, draft), prompt)
         except ProviderError as error:
             error.had_begun = bool(draft.parts)
             metrics.provider_errors.add(provider, error.kind)
@@ -43,11 +41,11 @@ def call(prompt: Prompt, watcher: Watcher = unwatched) -> Reply:
     return reply
 
 
-def _ask(prompt: Prompt, draft: Draft) -> Reply:
+def _ask(clients: Clients, prompt: Prompt, draft: Draft) -> Reply:
     if prompt.provider == "echo":
         return echo.reply(prompt, draft)
     adapter = ADAPTERS[prompt.provider]
-    with _clients.lend(prompt.account) as client, wire.exchange(client, adapter.request(prompt)) as events:
+    with clients.lend(prompt.account) as client, wire.exchange(client, adapter.request(prompt)) as events:
         return adapter.read(events, prompt, draft)
 
 

@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 import gevent
 from PIL import Image
 
-from models import catalog, schema_subset
-from models.blocks import Text
-from models.reply import Reply
-from models.spec import (
+from models import catalog
+from models.domain import schema_subset
+from models.domain.blocks import Text
+from models.domain.reply import Reply
+from models.domain.spec import (
     Effort,
     HostTool,
     ModelSelection,
@@ -25,11 +26,11 @@ from models.spec import (
     ToolChoiceMode,
     WebSearch,
 )
-from models.tools import SUBMIT, toolbox
+from models.domain.tools import SUBMIT, toolbox
 from tasks import providers
-from tasks.entries import Answer, Attachment, Entry, Item
-from tasks.providers.clients import Account
+from tasks.providers.clients import Account, Clients
 from tasks.providers.concessions import concede
+from tasks.providers.conversation import Answer, Attachment, Entry, Item
 from tasks.providers.failures import ProviderError
 from tasks.providers.prompt import Concessions, Prompt
 
@@ -51,7 +52,8 @@ class Shortfall(Exception):
 
 
 class Checker:
-    def __init__(self, account: Account, model_id: str) -> None:
+    def __init__(self, clients: Clients, account: Account, model_id: str) -> None:
+        self._clients = clients
         self._account, self._selection = account, ModelSelection(account.provider, model_id)
         self._model = catalog.find(account.provider, model_id)
         self._given_up: list[str] = []
@@ -104,7 +106,7 @@ class Checker:
         while True:
             prompt = Prompt(self._account, spec, self._model, entries, tools, choice, MAX_TOKENS, without=without)
             try:
-                return providers.call(prompt)
+                return providers.call(self._clients, prompt)
             except ProviderError as error:
                 if not (given_up := concede(prompt, error)):
                     raise

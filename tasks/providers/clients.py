@@ -5,18 +5,19 @@ that was shared would cost each call in proportion to a worker's streams.
 """
 
 import os
+import ssl
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 import anthropic
 import gevent
 import httpx2
 import openai
+from gevent.pool import Group
 
 from models.settings import provider_settings
 from tasks.providers.failures import Cause, ProviderError
@@ -43,33 +44,42 @@ class Idle(NamedTuple):
 class Clients:
     def __init__(self) -> None:
         self._idle: defaultdict[Account, deque[Idle]] = defaultdict(deque)
-        self._closer: gevent.Greenlet | None = None
+        self._tls, self._running = httpx2.create_ssl_context(), Group()
+
+    def start(self) -> None:
+        self._running.spawn(self._keep_closing_unused)
+
+    def stop(self) -> None:
+        self._running.kill()
+        self.close_unused(seconds=0)
 
     @contextmanager
     def lend(self, account: Account) -> Iterator[Client]:
         idle = self._idle.get(account)
-        client = idle.pop().client if idle else _build(account)
+        client = idle.pop().client if idle else _build(account, self._tls)
         try:
             yield client
         finally:
             self._idle[account].append(Idle(client, time.monotonic()))
-            self._closer = self._closer or gevent.spawn(self._close_unused)
 
-    def _close_unused(self) -> None:
+    def close_unused(self, seconds: float) -> None:
         """Frees their sockets, and forgets their keys."""
-        while self._idle:
+        for account, idle in list(self._idle.items()):
+            while idle and idle[0].since <= time.monotonic() - seconds:
+                idle.popleft().client.close()
+            if not idle:
+                del self._idle[account]
+
+    def _keep_closing_unused(self) -> None:
+        while True:
             gevent.sleep(IDLE_SECONDS / 3)
-            for account, idle in list(self._idle.items()):
-                while idle and idle[0].since < time.monotonic() - IDLE_SECONDS:
-                    idle.popleft().client.close()
-                if not idle:
-                    del self._idle[account]
+            self.close_unused(IDLE_SECONDS)
 
 
-def _build(account: Account) -> Client:
+def _build(account: Account, tls: ssl.SSLContext) -> Client:
     if not (base_url := getattr(provider_settings(), f"{account.provider}_base_url")):
         raise ProviderError(Cause.NOT_SET_UP)
-    http = _http_client(httpx2.URL(base_url))
+    http = _http_client(httpx2.URL(base_url), tls)
     if account.provider == "google":
         http.base_url = base_url.rstrip("/").removesuffix("/v1beta")
         http.headers["x-goog-api-key"] = account.api_key
@@ -96,14 +106,11 @@ def _custom_headers(variable: str) -> list[str]:
     return [line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines() if ":" in line]
 
 
-_tls = cache(httpx2.create_ssl_context)
-
-
-def _http_client(base_url: httpx2.URL) -> httpx2.Client:
+def _http_client(base_url: httpx2.URL, tls: ssl.SSLContext) -> httpx2.Client:
     """Anthropic's serves every provider, since it alone turns on TCP keep-alive."""
     is_on_this_machine = base_url.scheme == "http" and base_url.host in ("localhost", "127.0.0.1", "::1")
     return anthropic.DefaultHttpxClient(
-        verify=_tls(),
+        verify=tls,
         trust_env=not is_on_this_machine,  # which no proxy could reach
         timeout=httpx2.Timeout(provider_settings().provider_idle_seconds, connect=CONNECT_SECONDS),
         limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from models.blocks import ToolUse
 from models.codec import deeper_than, dumps
+from models.domain.blocks import ToolUse
 from models.ids import new_id
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.wire import parse

@@ -3,9 +3,9 @@
 import re
 import time
 
-from models.blocks import Text
-from models.reply import Charge, Reply
-from models.usage import Usage
+from models.domain.blocks import Text
+from models.domain.reply import Charge, Reply
+from models.domain.usage import Usage
 from tasks.providers.draft import Draft
 from tasks.providers.prompt import Prompt
 

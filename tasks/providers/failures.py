@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from models.reply import Charge
+from models.domain.reply import Charge
 
 FailureClass = Literal[
     "configuration",

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Raw, structs
 
-from models.blocks import ToolUse
 from models.codec import decode, dumps, encode
-from models.tools import Tool
+from models.domain.blocks import ToolUse
+from models.domain.tools import Tool
 from tasks.providers.schemas import renamed, tidy
 
 MAX_NAME = 64

@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import Raw
 
-from models.blocks import Written
 from models.catalog import Model
 from models.codec import Json
-from models.spec import Effort, Spec, ToolChoice
-from models.tools import Tool
-from tasks.entries import Entry
+from models.domain.blocks import Written
+from models.domain.spec import Effort, Spec, ToolChoice
+from models.domain.tools import Tool
 from tasks.providers.clients import Account
+from tasks.providers.conversation import Entry
 from tasks.providers.offers import Offer, offer, tool_name
 
 MIN_THINKING_BUDGET = 1024

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import gevent
 import structlog
 
-from models.blocks import ToolResult
-from models.records import Call
-from models.tools import Tool
-from tasks import tracing
-from tasks.addresses import EgressRefused
-from tasks.egress import EgressFailed
-from tasks.tools import fetch
-from tasks.tools.mcp import McpServers
+from models.domain.blocks import ToolResult
+from models.domain.tools import Tool
+from models.domain.turns import Call
+from tasks.egress.errors import EgressFailed, EgressRefused
+from tasks.telemetry import tracing
+from tasks.tools.fetch import Fetcher
+from tasks.tools.mcp.servers import McpServers
 
 log = structlog.get_logger()
 
@@ -25,11 +24,11 @@ class Outcome(NamedTuple):
     images: dict[str, str] = {}  # that the result describes, as base64 by digest
 
 
-def run_tool(call: Call, tool: Tool, servers: McpServers, seconds_left: float) -> Outcome:
+def run_tool(call: Call, tool: Tool, fetcher: Fetcher, servers: McpServers, seconds_left: float) -> Outcome:
     try:
         with tracing.tool_span(call.name, call.id), gevent.Timeout(seconds_left, EgressFailed(OUT_OF_TIME)):
             if not tool.listed_as:
-                return Outcome(ToolResult(call.id, fetch.fetch(call.input.get("url"))))
+                return Outcome(ToolResult(call.id, fetcher.fetch(call.input.get("url"))))
             kept, is_error = servers.call(tool.listed_as, call.input)
             return Outcome(ToolResult(call.id, kept.content, is_error), kept.images)
     except EgressRefused as error:

@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from models import keys
+from models.access import api_keys
 from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
 
 TURN, SESSION = "/v1/invocations/{invocation_id}", "/v1/sessions/{session_id}"
@@ -125,9 +125,9 @@ def test_identity_describes_the_key(api, new_api):
     assert "get_session" in described["operations"] and "create_invocation" not in described["operations"]
 
 
-def test_revoking_a_key_ends_its_open_streams(api):
+def test_revoking_a_key_ends_its_open_streams(api, db):
     turn = api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]})
     frames = turn.frames()
-    keys.revoke(api.key)
+    api_keys.revoke(db, api.key)
     assert list(frames)[-1].data["reason"] == "rotate"
     api.expect(401, "GET", turn.path)

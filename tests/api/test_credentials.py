@@ -1,6 +1,6 @@
 import pytest
 
-from models import provider_keys
+from models.access import provider_keys
 from tests.support.api import LOOKUP, Script, calling, turn_body, unique
 
 HEADERS = {
@@ -22,11 +22,11 @@ def key_used(api, **members):
     return provenance["credential_source"], script.requests[0]["key"]
 
 
-def test_the_order_is_header_then_app_then_platform(api):
+def test_the_order_is_header_then_app_then_platform(api, db):
     assert key_used(api) == ("platform", "platform-anthropic")
-    provider_keys.store(api.app, "anthropic", "acme", "of-tenant")
+    provider_keys.store(db, api.app, "anthropic", "acme", "of-tenant")
     assert key_used(api, tenant_key="acme") == ("platform", "platform-anthropic")
-    provider_keys.store(api.app, "anthropic", "", "of-app")
+    provider_keys.store(db, api.app, "anthropic", "", "of-app")
     assert key_used(api, tenant_key="acme") == ("app_byok", "of-app")
     assert key_used(api, tenant_key="acme", **source("tenant_byok")) == ("tenant_byok", "of-tenant")
     assert key_used(api, **source("platform")) == ("platform", "platform-anthropic")
@@ -59,13 +59,13 @@ def test_a_supplied_key_is_encrypted_kept_over_a_replay_and_erased(api, stack):
     assert stack.sql("SELECT secrets FROM invocations WHERE id = %s", turn.id) == [(None,)]
 
 
-def test_a_turn_keeps_its_version_of_a_key_until_it_is_revoked(api, stack):
+def test_a_turn_keeps_its_version_of_a_key_until_it_is_revoked(api, stack, db):
     secret, command = unique(), ("--app", api.app, "--provider", "Anthropic")
     key_id = stack.cli("provider-keys", "set", *command, stdin=f"\ufeff{secret}\r\n".encode())
     script = Script(calling("lookup"), calling("lookup"), {"say": "ok"})
     turn = api.admit_body(body := turn_body(script, spec={"tools": [LOOKUP]}, **source("app_byok")))
     calls = turn.pending_calls()
-    assert provider_keys.store(api.app, "anthropic", "", "newer") == key_id
+    assert provider_keys.store(db, api.app, "anthropic", "", "newer") == key_id
     turn.answer(*calls)
     calls = turn.pending_calls()
     assert key_id in (listed := stack.cli("provider-keys", "list")) and secret not in listed + stack.dump()

@@ -2,10 +2,11 @@ from decimal import Decimal
 
 import pytest
 
-from models import catalog, prices
-from models.prices import Prices
+from models import catalog
+from models.catalog import prices
+from models.catalog.prices import Prices
+from models.domain.usage import Usage
 from models.settings import SettingError, provider_settings
-from models.usage import Usage
 from tests.support.api import LOOKUP, Script, calling
 
 
@@ -74,7 +75,7 @@ def models_file(tmp_path, monkeypatch):
     def read(text):
         (tmp_path / "models.toml").write_bytes(text)
         monkeypatch.setattr(provider_settings(), "models_file", tmp_path / "models.toml")
-        return catalog.entries.__wrapped__()
+        return catalog.cataloged.__wrapped__()
 
     return read
 

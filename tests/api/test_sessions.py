@@ -77,7 +77,7 @@ def test_the_sweep_erases_idle_sessions_and_spares_live_ones(api, stack):
     parked = api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]}, session_options=RETAINED)
     parked.wait_for("waiting")
     stack.sql("UPDATE sessions SET expires_at = now() WHERE id IN %s", (idle.session_id, parked.session_id))
-    stack.cli("sweep")
+    stack.cli("sweep", own_process=True)
     assert {session["id"] for session in api.pages("/v1/sessions")} == {fresh.session_id, parked.session_id}
 
 

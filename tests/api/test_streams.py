@@ -1,7 +1,8 @@
 import json
-from functools import partial
 
-from models import lifecycle, store
+from models.rules import lifecycle
+from models.settings import settings
+from models.storage.store import Store
 from tests.support.api import LOOKUP, Script, calling, previewed, turn_body, until
 
 HELD = {"say": "one two three", "gate": True}
@@ -89,11 +90,14 @@ def test_a_large_turn_streams_whole(api):
     assert len(list(stream)[-2].data["result"]["output_text"]) == 100_002
 
 
-def test_a_lost_notice_is_found_by_the_poll(api):
+def test_a_lost_notice_is_found_by_the_poll(api, db):
     turn = api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]})
     turn.wait_for("waiting")
     frames = turn.frames()
-    store.transact(partial(store.load_turn, None, turn.id), lifecycle.cancel)  # commits, and tells nobody
+    store = Store(db, settings().lease)
+    change = store.change(state := store.load_turn(None, turn.id))
+    lifecycle.cancel(change.of(state.turn))
+    store.commit(change)  # and tells nobody
     assert list(frames)[-2].data["result"]["invocation"]["status"] == "cancelled"
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 def remove_fence(_):
     """A worker that has lost its turn is not stopped, and writes its step all the same."""
-    from tasks.checkpoints import Checkpoints
-    from tasks.heartbeat import Lease
+    from tasks.turn.checkpoints import Checkpoints
+    from tasks.worker.heartbeat import Lease
 
     write, holds_token, writing = Checkpoints.write, Checkpoints.is_ours.fget, set()
 
@@ -26,19 +26,19 @@ def remove_fence(_):
 
 def drop_notification(directory):
     """The run's first notification counts as sent, but never is, whichever worker takes it."""
-    from tasks import deliver
+    from tasks.deliver import Deliveries
 
-    post, chosen = deliver._post, directory / "dropped-notification"
+    post, chosen = Deliveries._post, directory / "dropped-notification"
 
-    def post_all_but_one(attempt):
+    def post_all_but_one(deliveries, attempt):
         if not attempt.tool_call_id:
             with suppress(FileExistsError):
                 chosen.symlink_to(attempt.id)  # atomic, so that the workers agree
             if chosen.readlink().name == attempt.id:
                 return None
-        return post(attempt)
+        return post(deliveries, attempt)
 
-    deliver._post = post_all_but_one
+    Deliveries._post = post_all_but_one
 
 
 # Each fault, and the check that must notice it.

@@ -127,5 +127,5 @@ def test_with_no_worker_a_turn_can_be_interrupted_and_cron_ends_what_is_overdue(
     fragile.kill("worker")
     assert api.admit().post("interrupt")["stop_reason"] == "interrupted"
     late = api.admit(spec={"limits": {"total_timeout_seconds": 1}})
-    eventually(lambda: fragile.cli("sweep") and late.get()["status"] == "failed")
+    eventually(lambda: fragile.cli("sweep", own_process=True) and late.get()["status"] == "failed")
     assert late.get()["error"]["details"] == {"scope": "total"}

@@ -54,7 +54,7 @@ def test_a_command_that_cannot_start_says_why_in_one_line(stack):
         ("worker", {"REDIS_URL": ""}, "REDIS_URL: is not set"),
         ("migrate", {"DATABASE_URL": f"postgres://u:hunter2@127.0.0.1:{free_port()}/db"}, "cannot reach Postgres"),
     ):
-        done = stack.cli(command, check=False, **variables)
+        done = stack.cli(command, check=False, own_process=True, **variables)
         assert done.returncode == 1 and cause in done.stderr and done.stderr.count("\n") == 1
         assert "hunter2" not in done.stderr
 
@@ -62,9 +62,9 @@ def test_a_command_that_cannot_start_says_why_in_one_line(stack):
 def test_an_empty_database_asks_for_migrate_which_can_run_twice_at_once(stack):
     stack.sql("CREATE DATABASE empty")
     empty = {"DATABASE_URL": stack.postgres.url.replace("/postgres", "/empty").replace("postgresql:", "postgres:")}
-    assert "run `turnkeep migrate`" in stack.cli("serve", check=False, **empty).stderr
+    assert "run `turnkeep migrate`" in stack.cli("serve", check=False, own_process=True, **empty).stderr
     with ThreadPoolExecutor(2) as pool:
-        assert len(set(pool.map(lambda _: stack.cli("migrate", **empty), range(2)))) == 1
+        assert len(set(pool.map(lambda _: stack.cli("migrate", own_process=True, **empty), range(2)))) == 1
     unwell = stack.cli("status", check=False, **empty, REDIS_URL=stack.redis.url[:-1] + "9")
     assert unwell.returncode == 1 and re.findall(r"FAIL +(\w+)", unwell.stdout) == ["workers", "beat"]
 

@@ -6,11 +6,12 @@ import sys
 import pytest
 import yaml
 
-from app import server
 from app.cli import local_servers
+from app.http import server
 from models.settings import Settings
 from tests.support.api import Api
-from tests.support.stack import COMMAND, ROOT, Stack, clean_environment, eventually
+from tests.support.environment import clean_environment
+from tests.support.stack import COMMAND, ROOT, Stack, eventually
 
 SERVICES = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
 

@@ -7,7 +7,8 @@ import psutil
 
 from app.cli import local_servers
 from tests.support.api import Api
-from tests.support.stack import COMMAND, clean_environment, scratch_directory
+from tests.support.environment import clean_environment
+from tests.support.stack import COMMAND, scratch_directory
 
 
 @contextmanager

@@ -47,9 +47,9 @@ def test_every_command_is_listed_with_its_options():
 
 
 @pytest.mark.parametrize("sample", REQUESTS, ids=range(len(REQUESTS)))
-def test_each_sample_request_is_admitted(api, signing_secret, endpoint, sample):
+def test_each_sample_request_runs_to_its_end(api, signing_secret, endpoint, sample):
     ours = re.sub(r"https://example\.com/\w+", endpoint().url, sample)
-    api.admit_body(turn_body() | json.loads(ours)).finish()
+    assert api.admit_body(turn_body() | json.loads(ours)).finish().ending == ("completed", "end_turn")
 
 
 def test_the_readmes_request_streams_an_answer(api):
@@ -64,7 +64,7 @@ def test_the_sample_models_file_loads(tmp_path, monkeypatch):
         re.search(r"```toml\n(.*?)```", PAGES[ROOT / "docs/models.md"], re.DOTALL)[1]
     )
     monkeypatch.setattr(provider_settings(), "models_file", path)
-    assert catalog.entries.__wrapped__()["local", "qwen3:8b"].temperature
+    assert catalog.cataloged.__wrapped__()["local", "qwen3:8b"].temperature
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -17,8 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from app.cli import local_servers
 from tests.outbound.test_deliveries import callback
 from tests.support.api import Api, Script, calling
+from tests.support.environment import clean_environment
 from tests.support.peers import reply
-from tests.support.stack import COMMAND, ROOT, Stack, clean_environment, eventually, wait_for_port
+from tests.support.stack import COMMAND, ROOT, Stack, eventually, wait_for_port
 
 TRACE, CALLER_SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 PROMPT, PROVIDER_KEY = "PRIVATE-PROMPT", "PRIVATE-KEY"

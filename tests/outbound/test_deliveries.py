@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from models import crypto, signing_keys
+from models.access import crypto, signing_keys
 from tests.support.api import LOOKUP, Script, calling
 from tests.support.contract import SHARED, needs_shared
 from tests.support.peers import hang, reply

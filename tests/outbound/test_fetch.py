@@ -7,13 +7,18 @@ import zlib
 import psutil
 import pytest
 
-from tasks.egress import EgressFailed
-from tasks.pages import Page, Unreadable, child
+from tasks.egress.errors import EgressFailed
 from tasks.tools import fetch
+from tasks.tools.pages import Page, Unreadable, child
 from tests.outbound.test_guard import fetched
 from tests.support.peers import reply
 
 HTML = {"Content-Type": "text/html"}
+
+
+@pytest.fixture
+def fetcher(egress):
+    return fetch.Fetcher(egress)
 
 
 def page(body, content_type="text/html"):
@@ -26,13 +31,13 @@ def test_a_page_reaches_the_model_with_links_from_where_it_was_found(api, endpoi
     assert fetched(api, start + "#top") == f"# Привет\n\n[Next]({target}?p=2)"
 
 
-def test_five_redirects_are_followed_and_six_are_not(endpoint):
+def test_five_redirects_are_followed_and_six_are_not(fetcher, endpoint):
     urls = [endpoint(page(b"{}", "application/json")).url]
     for _ in range(6):
         urls.append(endpoint(reply(status=301, headers={"Location": urls[-1].rpartition("/")[2]})).url)
-    assert fetch.fetch(urls[5]) == "{}"
+    assert fetcher.fetch(urls[5]) == "{}"
     with pytest.raises(EgressFailed, match="redirects"):
-        fetch.fetch(urls[6])
+        fetcher.fetch(urls[6])
 
 
 def test_what_cannot_be_read_is_an_error_for_the_model(api, endpoint):
@@ -62,18 +67,18 @@ def ends_early(handler):
     ],
     ids=["404", "204", "empty", "short body", "short gzip", "brotli", "text after the download limit"],
 )
-def test_a_reply_without_the_page_says_why(endpoint, responder, reason):
+def test_a_reply_without_the_page_says_why(fetcher, endpoint, responder, reason):
     with pytest.raises(EgressFailed, match=reason):
-        fetch.fetch(endpoint(responder).url)
+        fetcher.fetch(endpoint(responder).url)
 
 
-def test_part_of_a_page_is_marked(endpoint):
+def test_part_of_a_page_is_marked(fetcher, endpoint):
     for responder in (reply(b"Early", 206, HTML), page(b"Early<style>" + b"x" * (2 << 20) + b"</style>Late")):
-        assert fetch.fetch(endpoint(responder).url) == "Early\n\n[Truncated: only part of the page was downloaded.]"
+        assert fetcher.fetch(endpoint(responder).url) == "Early\n\n[Truncated: only part of the page was downloaded.]"
 
 
-def test_deflate_is_read_though_not_asked_for(endpoint):
-    assert fetch.fetch(endpoint(reply(zlib.compress(b"Hi"), headers={"Content-Encoding": "deflate"})).url) == "Hi"
+def test_deflate_is_read_though_not_asked_for(fetcher, endpoint):
+    assert fetcher.fetch(endpoint(reply(zlib.compress(b"Hi"), headers={"Content-Encoding": "deflate"})).url) == "Hi"
 
 
 @pytest.mark.parametrize(
@@ -106,11 +111,11 @@ def test_a_reader_that_cannot_start_is_an_error(monkeypatch, tmp_path):
         read_in_child("Hi")
 
 
-def test_waiting_for_a_reader_counts_against_the_time(endpoint, monkeypatch):
+def test_waiting_for_a_reader_counts_against_the_time(fetcher, endpoint, monkeypatch):
     monkeypatch.setattr(child, "_slots", child.BoundedSemaphore(0))
     monkeypatch.setattr(fetch, "SECONDS", 0.1)
     with pytest.raises(EgressFailed, match="within"):
-        fetch.fetch(endpoint(page(b"Hi")).url)
+        fetcher.fetch(endpoint(page(b"Hi")).url)
 
 
 def test_a_reader_does_not_outlive_its_call(monkeypatch):

@@ -10,8 +10,9 @@ from ipaddress import ip_address, ip_network
 import pytest
 import trustme
 
-from tasks import addresses, egress
-from tasks.addresses import EgressRefused, is_permitted
+from tasks.egress import addresses
+from tasks.egress.addresses import is_permitted
+from tasks.egress.errors import EgressFailed, EgressRefused
 from tests.support.api import Script
 from tests.support.peers import https_server, reply
 from tests.support.stack import ROOT
@@ -110,8 +111,8 @@ def test_callbacks_notifications_and_mcp_meet_the_same_guard(api, stack, signing
     assert outside.received == []
 
 
-def get(url, seconds=5):
-    return egress.request("GET", url, headers={}, seconds=seconds, max_bytes=1000)
+def get(egress, url):
+    return egress.request("GET", url, headers={}, seconds=5, max_bytes=1000)
 
 
 def resolving(monkeypatch, name, *answers):
@@ -127,40 +128,40 @@ def resolving(monkeypatch, name, *answers):
 def test_one_bad_address_refuses_the_name(monkeypatch):
     resolving(monkeypatch, "mixed.test", ["127.0.0.1", "127.0.0.2"])
     with pytest.raises(EgressRefused):
-        addresses.resolve("mixed.test", 443)
+        addresses.resolve("mixed.test", 443, [ip_network("127.0.0.1/32")])
 
 
-def test_the_connection_goes_to_the_address_that_was_checked(authority, monkeypatch):
+def test_the_connection_goes_to_the_address_that_was_checked(egress, authority, monkeypatch):
     with https_server(authority.issue_cert("rebinding.test"), name="rebinding.test") as make:
         resolving(monkeypatch, "rebinding.test", ["127.0.0.1"], ["127.0.0.2"])
-        assert get(make(reply(b"checked")).url).body == b"checked"
+        assert get(egress, make(reply(b"checked")).url).body == b"checked"
 
 
-def test_the_certificate_must_be_trusted_and_for_the_name(authority):
+def test_the_certificate_must_be_trusted_and_for_the_name(egress, authority):
     for certificate in (authority.issue_cert("other.test", "127.0.0.1"), trustme.CA().issue_cert("localhost")):
-        with https_server(certificate) as make, pytest.raises(egress.EgressFailed, match="certificate"):
-            get(make().url)
+        with https_server(certificate) as make, pytest.raises(EgressFailed, match="certificate"):
+            get(egress, make().url)
 
 
-def test_proxies_netrc_and_cookies_have_no_say(authority, outside, monkeypatch, tmp_path):
+def test_proxies_netrc_and_cookies_have_no_say(egress, authority, outside, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login a password b")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("HTTPS_PROXY", outside.url)
     with https_server(authority.issue_cert("localhost")) as make:
         target = make(reply(headers={"Set-Cookie": "a=b"}))
-        assert [get(target.url).status for _ in range(2)] == [200, 200]
+        assert [get(egress, target.url).status for _ in range(2)] == [200, 200]
     assert not {"Authorization", "Cookie"} & set(target.received[1].headers)
 
 
-def test_size_is_bounded_after_decompression(endpoint):
+def test_size_is_bounded_after_decompression(egress, endpoint):
     bomb = gzip.compress(bytes(50 << 20))
-    got = get(endpoint(reply(bomb, headers={"Content-Encoding": "gzip"})).url)
+    got = get(egress, endpoint(reply(bomb, headers={"Content-Encoding": "gzip"})).url)
     assert (got.body, got.is_cut) == (bytes(1000), True)
-    with pytest.raises(egress.EgressFailed, match="more than once"):
-        get(endpoint(reply(gzip.compress(bomb), headers={"Content-Encoding": "gzip, gzip"})).url)
+    with pytest.raises(EgressFailed, match="more than once"):
+        get(egress, endpoint(reply(gzip.compress(bomb), headers={"Content-Encoding": "gzip, gzip"})).url)
 
 
-def test_a_slow_drip_ends(endpoint):
+def test_a_slow_drip_ends(base_settings, endpoint):
     def drip(handler):
         reply(headers={"Content-Length": 999})(handler)
         for _ in range(999):
@@ -169,7 +170,8 @@ def test_a_slow_drip_ends(endpoint):
 
     # gevent bounds the exchange as a whole, so the call is made as the worker makes it: in a patched process.
     code = "from gevent import monkey; monkey.patch_all()\n"
-    code += f"from tests.outbound.test_guard import get; get({endpoint(drip).url!r}, 0.5)"
+    code += "from models.settings import settings; from tasks.egress.client import Egress\n"
+    code += f"Egress(settings()).request('GET', {endpoint(drip).url!r}, headers={{}}, seconds=0.5, max_bytes=1000)"
     assert (
         b"did not answer in time"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, cwd=ROOT, timeout=40).stderr

@@ -3,9 +3,9 @@ import json
 import pytest
 import requests
 
-from models.spec import McpServer
-from tasks.tools import mcp_results
-from tasks.tools.projection import project
+from models.domain.spec import McpServer
+from tasks.tools.mcp import results
+from tasks.tools.mcp.projection import project
 from tests.support.api import LOOKUP, MODELS, Script, calling, unique
 from tests.support.mcp_server import CALLS, ENDED_SESSIONS, PAGES, REQUEST_IDS, SCREENSHOT, mcp_server
 from tests.support.peers import hang, reply
@@ -167,12 +167,12 @@ def test_a_long_result_reaches_the_model_once_and_is_cut_if_it_must_be(api, serv
     ],
 )
 def test_a_structured_result_is_sent_unless_the_text_says_the_same(texts, structured, is_mirrored):
-    assert mcp_results.is_mirrored(structured, texts) == is_mirrored
+    assert results.is_mirrored(structured, texts) == is_mirrored
 
 
 def test_whatever_a_result_holds_something_stands_for_it():
     odd = [{"type": "audio"}, {"type": "image", "data": "AAAA"}, 7, {"type": "resource", "resource": {"text": "T"}}]
-    kept = mcp_results.keep({"content": odd, "structuredContent": json.loads("[" * 40 + '"deep"' + "]" * 40)})
+    kept = results.keep({"content": odd, "structuredContent": json.loads("[" * 40 + '"deep"' + "]" * 40)})
     texts = [part["text"] for part in kept.content["content"]]
     assert all("not shown" in text for text in texts[:3]) and texts[3] == "T" and "deep" in texts[4]
 

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from tasks.pages import Page, Unreadable
-from tasks.pages.text import read
+from tasks.tools.pages import Page, Unreadable
+from tasks.tools.pages.text import read
 
 URL = "https://site.test/guide/start"
 

@@ -7,21 +7,15 @@ from contextlib import suppress
 import pytest
 
 from models.settings import provider_settings
-from tasks import providers
-from tasks.providers import clients
 from tasks.providers.clients import Account, Clients
 from tasks.providers.failures import Cause, ProviderError
+from tasks.runtime import running
 from tests.support.api import MODELS, Script
-from tests.support.models import prompt_for
-
-
-@pytest.fixture(autouse=True)
-def fresh_clients(monkeypatch):
-    monkeypatch.setattr(providers, "_clients", Clients())
+from tests.support.models import call, prompt_for
 
 
 def headers_sent(provider, **account):
-    providers.call(prompt_for(provider, script := Script(), **account))
+    call(prompt_for(provider, script := Script(), **account))
     return script.requests[0]["headers"]
 
 
@@ -40,20 +34,22 @@ def test_the_operators_headers_go_only_with_the_operators_key(monkeypatch, provi
 @pytest.mark.parametrize("provider", MODELS)
 def test_a_connection_is_used_again(provider):
     script = Script()
-    for _ in range(2):
-        providers.call(prompt_for(provider, script))
+    with running(clients := Clients()):
+        for _ in range(2):
+            call(prompt_for(provider, script), clients)
     assert len({request["port"] for request in script.requests}) == 1
 
 
-def test_sockets_are_kept_alive_and_idle_clients_are_closed(monkeypatch):
-    monkeypatch.setattr(clients, "IDLE_SECONDS", 0.01)
+def test_sockets_are_kept_alive_and_idle_clients_are_closed():
     with (lender := Clients()).lend(Account("google", "key")) as client, client.stream("GET", "/_log/none") as response:
         assert (
             response.extensions["network_stream"]
             .get_extra_info("socket")
             .getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         )
-    lender._closer.join()
+    lender.close_unused(seconds=60)
+    assert not client.is_closed
+    lender.close_unused(seconds=0)
     assert client.is_closed
 
 
@@ -74,7 +70,7 @@ def test_https_proxy_is_honoured_with_or_without_a_scheme(monkeypatch, provider,
         monkeypatch.setenv("HTTPS_PROXY", f"{scheme}127.0.0.1:{proxy.getsockname()[1]}")
         monkeypatch.setattr(provider_settings(), f"{provider}_base_url", "https://localhost:1")
         with pytest.raises(ProviderError) as raised:
-            providers.call(prompt_for(provider, Script()))
+            call(prompt_for(provider, Script()))
     assert raised.value.cause is Cause.UNREACHABLE and asked[0].startswith(b"CONNECT localhost:1 ")
 
 
@@ -84,7 +80,7 @@ def test_a_redirect_is_not_followed_and_a_long_error_is_cut(provider):
     script = Script({"fail": [moved, {"status": 500, "body": "x" * 200_000}]})
     for cause in (Cause.ADDRESS, Cause.OUTAGE):
         with pytest.raises(ProviderError) as raised:
-            providers.call(prompt_for(provider, script))
+            call(prompt_for(provider, script))
         assert raised.value.cause is cause
 
 
@@ -93,5 +89,5 @@ def test_a_redirect_is_not_followed_and_a_long_error_is_cut(provider):
 def test_a_stream_that_breaks_or_goes_silent_was_cut_off(monkeypatch, provider, failure):
     monkeypatch.setattr(provider_settings(), "provider_idle_seconds", 0.2)
     with pytest.raises(ProviderError) as raised:
-        providers.call(prompt_for(provider, Script({"say": "a b", "gap_ms": 1, "fail": [failure]})))
+        call(prompt_for(provider, Script({"say": "a b", "gap_ms": 1, "fail": [failure]})))
     assert raised.value.cause is Cause.CUT_OFF

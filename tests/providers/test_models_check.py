@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.provider.script import as_stream
-from tests.support.stack import COMMAND, clean_environment
+from tests.support.environment import clean_environment
+from tests.support.stack import COMMAND
 
 REAL_ENVIRONMENT = dict(os.environ)  # before the fixtures replace its keys
 LIVE_MODELS = REAL_ENVIRONMENT.get("LIVE_MODELS", "").split()

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasks import providers
 from tasks.providers.schemas import tidy
 from tests.support.api import MODELS, Script
-from tests.support.models import calls_of, prompt_for
+from tests.support.models import call, calls_of, prompt_for
 
 TEXT, OBJECT = {"type": "string"}, {"type": "object"}
 
@@ -38,7 +37,7 @@ AWKWARD = [
 @pytest.mark.parametrize("provider", MODELS)
 @pytest.mark.parametrize(("schema", "allowed"), AWKWARD, ids=range(len(AWKWARD)))
 def test_an_awkward_schema_is_taken_and_allows_what_it_did(provider, schema, allowed):
-    assert providers.call(prompt_for(provider, Script(), schema)).text == "ok"
+    assert call(prompt_for(provider, Script(), schema)).text == "ok"
     assert allowed is None or jsonschema_rs.is_valid(tidy(schema)[0], allowed)
 
 
@@ -66,18 +65,16 @@ def test_any_json_becomes_a_valid_schema(schema):
 
 def test_a_property_that_anthropic_refuses_is_renamed_there_and_back():
     schema = OBJECT | {"properties": {"filter[name]": TEXT, "$top": TEXT, "ok": TEXT}, "required": ["$top"]}
-    providers.call(prompt_for("anthropic", first := Script(), schema))
+    call(prompt_for("anthropic", first := Script(), schema))
     sent = first.bodies[0]["tools"][0]["input_schema"]
     step = {"tools": [{"name": "lookup", "input": dict.fromkeys(sent["properties"], "x")}]}
-    reply = providers.call(prompt_for("anthropic", Script(step), schema))
+    reply = call(prompt_for("anthropic", Script(step), schema))
     assert calls_of(reply) == [["lookup", {"filter[name]": "x", "$top": "x", "ok": "x"}]]
     assert sent["required"][0] in sent["properties"]
 
 
 def test_a_name_that_gemini_refuses_is_changed_there_and_back():
-    providers.call(prompt_for("google", first := Script(), OBJECT, name="3d-print"))
+    call(prompt_for("google", first := Script(), OBJECT, name="3d-print"))
     sent = first.bodies[0]["tools"][0]["functionDeclarations"][0]["name"]
-    reply = providers.call(
-        prompt_for("google", Script({"tools": [{"name": sent, "input": {}}]}), OBJECT, name="3d-print")
-    )
+    reply = call(prompt_for("google", Script({"tools": [{"name": sent, "input": {}}]}), OBJECT, name="3d-print"))
     assert calls_of(reply) == [["3d-print", {}]]

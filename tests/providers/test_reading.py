@@ -4,12 +4,11 @@ import json
 
 import pytest
 
-from tasks import providers
 from tasks.providers import clients, draft
 from tasks.providers.chat_completions import reading
 from tasks.providers.failures import Cause
 from tests.support.api import Script
-from tests.support.models import ask, calls_of, prompt_for
+from tests.support.models import ask, call, calls_of, prompt_for
 
 A, B = '{"city": "A"}', '{"city": "B"}'
 BOTH = [["f", {"city": "A"}], ["f", {"city": "B"}]]
@@ -133,7 +132,7 @@ def test_an_event_of_the_wrong_shape_is_unreadable(provider, event):
 def test_a_bug_of_ours_is_not_blamed_on_the_provider(monkeypatch):
     monkeypatch.setattr(reading, "_usage", lambda counts: counts["mistake"])
     with pytest.raises(TypeError):
-        providers.call(prompt_for("local", Script()))
+        call(prompt_for("local", Script()))
 
 
 @pytest.mark.parametrize(("module", "limit"), [(draft, "MAX_CHARACTERS"), (clients, "MAX_STREAM_BYTES")])

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app import cursors
+from app.http import cursors
 from models.codec import canonical, decode, deeper_than, encode
+from models.domain.sessions import Position
 from models.errors import Refusal
-from models.feed import Position
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=5),

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models import schema_subset
+from models.domain import schema_subset
 from models.errors import Refusal
 from tests.rules.test_codec import json_values
 from tests.support.contract import SHARED, needs_shared

@@ -1,7 +1,7 @@
 import gevent
 from gevent.event import Event
 
-from tasks.slots import Slots
+from tasks.worker.slots import Slots
 
 
 def test_a_busy_lane_leaves_room_and_the_least_busy_goes_next():

@@ -1,5 +1,6 @@
-"""Checks replies and frames against the API contract, where a copy of it lies beside the project."""
+"""Checks replies and frames against our OpenAPI document, and the API contract if a copy lies beside the project."""
 
+import json
 import re
 from functools import cache
 
@@ -7,6 +8,9 @@ import jsonschema_rs
 import pytest
 import yaml
 
+from app.factory import create_app
+from app.parts import Parts
+from models.settings import settings
 from tests.support.stack import ROOT
 
 SHARED = ROOT.parent / "shared"
@@ -28,21 +32,29 @@ def document():
 
 
 @cache
-def _validator(reference):
-    schemas = {"components": {"schemas": document()["components"]["schemas"]}}
-    return jsonschema_rs.Draft202012Validator({"$ref": reference, **schemas}, validate_formats=True)
+def own_document():
+    return create_app(Parts(settings())).test_client().get("/openapi.json").json
+
+
+def _body_schema(described, method, path, status, media_type):
+    templates = (template for template in described["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", template), path))
+    operation = described["paths"].get(next(templates, None), {}).get(method.lower())
+    if operation is None:  # the reply is an error, like any route's 401
+        operation, status = described["paths"]["/v1/agents"]["get"], 401
+    assert str(status) in operation["responses"], f"{described['info']['title']} has no {status} for {method} {path}"
+    response = operation["responses"][str(status)]
+    if "$ref" in response:
+        response = described["components"]["responses"][response["$ref"].rpartition("/")[2]]
+    schema = response["content"][media_type]["schema"] if "content" in response else {}
+    return schema["properties"]["data"]["contentSchema"] if "properties" in schema else schema
+
+
+@cache
+def _validator(load, schema):
+    schemas = {"components": {"schemas": load()["components"]["schemas"]}}
+    return jsonschema_rs.Draft202012Validator(json.loads(schema) | schemas, validate_formats=True)
 
 
 def check(method, path, status, media_type, body):
-    if not CONTRACT.exists():
-        return None
-    templates = (template for template in document()["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", template), path))
-    operation = document()["paths"].get(next(templates, None), {}).get(method.lower())
-    if operation is None:
-        return _validator("#/components/schemas/ErrorResponse").validate(body)
-    assert str(status) in operation["responses"], f"the contract has no {status} for {method} {path}: {body}"
-    response = operation["responses"][str(status)]
-    if "$ref" in response:
-        response = document()["components"]["responses"][response["$ref"].rpartition("/")[2]]
-    if "content" in response:
-        _validator(response["content"][media_type]["schema"]["$ref"]).validate(body)
+    for load in (own_document, document) if CONTRACT.exists() else (own_document,):
+        _validator(load, json.dumps(_body_schema(load(), method, path, status, media_type))).validate(body)

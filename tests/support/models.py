@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from models import catalog
-from models.blocks import Text
-from models.spec import ModelSelection, Spec
-from models.tools import Tool
+from models.domain.blocks import Text
+from models.domain.spec import ModelSelection, Spec
+from models.domain.tools import Tool
 from tasks import providers
-from tasks.entries import Entry
-from tasks.providers.clients import Account
+from tasks.providers.clients import Account, Clients
+from tasks.providers.conversation import Entry
 from tasks.providers.failures import ProviderError
 from tasks.providers.prompt import Prompt
+from tasks.runtime import running
 from tests.support.api import MODELS, Script
 
 
@@ -21,13 +22,21 @@ def prompt_for(provider, script, schema=None, name="lookup", **account):
     return Prompt(Account(provider, "key", **account), spec, model, entries, tools)
 
 
+def call(prompt, clients=None):
+    """With clients of its own, unless it is given some."""
+    if clients:
+        return providers.call(clients, prompt)
+    with running(own := Clients()):
+        return providers.call(own, prompt)
+
+
 def ask(provider, **step):
     """The Reply, or the ProviderError."""
     try:
-        return providers.call(replace(prompt_for(provider, Script(step)), may_be_empty=True))
+        return call(replace(prompt_for(provider, Script(step)), may_be_empty=True))
     except ProviderError as error:
         return error
 
 
 def calls_of(reply):
-    return [[call.name, call.input] for call in reply.calls]
+    return [[use.name, use.input] for use in reply.calls]

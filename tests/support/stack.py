@@ -14,18 +14,15 @@ from functools import partial
 from pathlib import Path
 
 import psycopg2
+from click.testing import CliRunner
 
 from app.cli import local_servers
+from app.cli.commands import turnkeep
 from app.cli.local_servers import Postgres, Redis, free_port
+from tests.support.environment import clean_environment, only_settings
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "app.cli"]
-# Settings that a developer's shell may hold, and that no test may inherit.
-AMBIENT = ("TURNKEEP_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "XAI_", "OTEL_", "DATABASE_URL", "REDIS_URL")
-
-
-def clean_environment():
-    return {name: value for name, value in os.environ.items() if not name.startswith(AMBIENT)}
 
 
 def eventually(condition, seconds=20):
@@ -70,6 +67,18 @@ def provider_settings(url):
     return keys | {f"{name}_BASE_URL": base for name, base in bases.items()} | {"TURNKEEP_LOCAL_BASE_URL": f"{url}/v1"}
 
 
+def _in_this_process(arguments, stdin, settings):
+    with only_settings(settings):
+        done = CliRunner().invoke(turnkeep, arguments, input=stdin, catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
+def _in_own_process(arguments, stdin, settings):
+    environment = clean_environment() | settings
+    done = subprocess.run([*COMMAND, *arguments], input=stdin, capture_output=True, env=environment, timeout=60)
+    return subprocess.CompletedProcess(arguments, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
 class Stack:
     """Its own Postgres and Redis, migrated. Services are started by name: serve, worker, beat, worker2 and so on."""
 
@@ -94,10 +103,9 @@ class Stack:
             finally:
                 stack.close()
 
-    def cli(self, *arguments, stdin=b"", check=True, **settings):
-        environment = clean_environment() | self.settings | settings
-        done = subprocess.run([*COMMAND, *arguments], input=stdin, capture_output=True, env=environment, timeout=60)
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    def cli(self, *arguments, stdin=b"", check=True, own_process=False, **settings):
+        """A command that sets up logging, or runs beside another, needs a process of its own."""
+        done = (_in_own_process if own_process else _in_this_process)(arguments, stdin, self.settings | settings)
         assert not check or done.returncode == 0, done.stderr
         return done.stdout.strip() if check else done
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import convert, structs
 
-from models.blocks import Native, ReplyBlock, ServerToolUse, Text
 from models.codec import Json, encode
-from models.reply import Charge, Reply, Stop
-from models.usage import Usage
+from models.domain.blocks import Native, ReplyBlock, ServerToolUse, Text
+from models.domain.reply import Charge, Reply, Stop
+from models.domain.usage import Usage
 from tasks.providers.anthropic.writing import max_tokens
 from tasks.providers.draft import Draft, Kind, Part, tool_use
 from tasks.providers.failures import Cause, ProviderError

@@ -1,8 +1,8 @@
 """A Prompt as a Messages request."""
 
-from models.blocks import Text, ToolUse
 from models.codec import Json
-from tasks.entries import Answer, Attachment, Entry, Item
+from models.domain.blocks import Text, ToolUse
+from tasks.providers.conversation import Answer, Attachment, Entry, Item
 from tasks.providers.offers import tool_name
 from tasks.providers.prompt import Prompt, present
 from tasks.providers.wire import Request

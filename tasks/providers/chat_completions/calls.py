@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from models.blocks import ToolUse
 from models.codec import Json, dumps
+from models.domain.blocks import ToolUse
 from tasks.providers.draft import Draft, Part, tool_use
 from tasks.providers.wire import Shape, parse
 

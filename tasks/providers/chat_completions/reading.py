@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import convert
 
-from models.blocks import Native, ReplyBlock, Text
 from models.codec import Json, encode
-from models.reply import Charge, Reply
-from models.usage import Usage
+from models.domain.blocks import Native, ReplyBlock, Text
+from models.domain.reply import Charge, Reply
+from models.domain.usage import Usage
 from tasks.providers import complaints
 from tasks.providers.chat_completions.calls import Calls, Fragment
 from tasks.providers.draft import Draft

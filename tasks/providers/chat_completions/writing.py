@@ -3,9 +3,9 @@
 import base64
 import hashlib
 
-from models.blocks import Native, Text, ToolUse
 from models.codec import Json, dumps
-from tasks.entries import Attachment, Entry, Item
+from models.domain.blocks import Native, Text, ToolUse
+from tasks.providers.conversation import Attachment, Entry, Item
 from tasks.providers.offers import tool_name
 from tasks.providers.prompt import Prompt, present
 from tasks.providers.wire import Request

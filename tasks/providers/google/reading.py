@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import convert
 
-from models.blocks import ReplyBlock, Text
 from models.codec import Json, dumps
-from models.reply import Charge, Reply, Stop
-from models.usage import Usage
+from models.domain.blocks import ReplyBlock, Text
+from models.domain.reply import Charge, Reply, Stop
+from models.domain.usage import Usage
 from tasks.providers.draft import Draft, tool_use
 from tasks.providers.failures import Cause, Complaint, ProviderError
 from tasks.providers.prompt import Prompt

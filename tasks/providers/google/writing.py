@@ -2,9 +2,9 @@
 
 from urllib.parse import quote
 
-from models.blocks import Text, ToolUse
 from models.codec import Json
-from tasks.entries import Answer, Attachment, Entry, Item
+from models.domain.blocks import Text, ToolUse
+from tasks.providers.conversation import Answer, Attachment, Entry, Item
 from tasks.providers.offers import tool_name
 from tasks.providers.prompt import Prompt, present
 from tasks.providers.wire import Request

@@ -1,6 +1,6 @@
 import asyncio
 
-from models import tables
+from models.storage import tables
 from tests.bench import adapter
 from tests.bench.load import CALL
 from tests.bench.scale.tools import cpu_ms, many, median_ms, park, script

@@ -1,0 +1,35 @@
+"""The parts of an API process."""
+
+from contextlib import ExitStack
+
+from app.http.gate import Gate
+from app.http.rate_limits import RateLimits
+from app.streams.hub import Hub
+from models.access.api_keys import Authenticator
+from models.admission.admit import Admissions
+from models.settings import Settings
+from tasks.runtime import Runtime, running
+from tasks.telemetry.presence import Presence
+from tasks.tools.mcp.loop import Mcp
+
+
+class Parts:
+    """Building them connects to nothing and starts nothing."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._runtime = runtime = Runtime(settings)
+        self._started = ExitStack()
+        self.settings, self.db, self.store = settings, runtime.db, runtime.store
+        self.link, self.sender, self.effects = runtime.link, runtime.sender, runtime.effects
+        authenticator = Authenticator(self.db)
+        self.gate = Gate(authenticator, RateLimits(self.link, settings))
+        self.hub = Hub(self.db, self.link, authenticator, settings)
+        self.admissions = Admissions(self.store, settings)
+        self.mcp = Mcp(runtime.egress)
+
+    def start(self) -> None:
+        presence = Presence(self.link.redis, "api", self.hub.open_streams)
+        self._started.enter_context(running(self._runtime, self.hub, self.mcp, presence))
+
+    def stop(self) -> None:
+        self._started.close()

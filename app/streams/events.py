@@ -1,0 +1,79 @@
+"""What a stream has to tell, in no wire format."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from models.domain import views
+from models.domain.sessions import Position
+from tasks.bus.signals import BlockHead
+
+CloseReason = Literal["terminal", "rotate"]
+
+
+class Admitted(Struct):
+    """Opens the stream that answers an admission."""
+
+    acknowledgement: views.Acknowledgement
+
+
+class BlockEvent(Struct):
+    """A preview of a message that the model is still writing. Only a later, durable event is the truth."""
+
+    invocation_id: str
+    attempt: int
+    iteration: int
+    block: BlockHead
+
+
+class BlockBegan(BlockEvent):
+    pass
+
+
+class BlockGrew(BlockEvent):
+    text: str  # of a tool call, the next piece of its arguments
+
+
+class BlockEnded(BlockEvent):
+    pass
+
+
+class PreviewsWithdrawn(Struct):
+    """Those since the last durable event no longer hold, and no more of that model call will come."""
+
+    were_some_lost: bool
+
+
+class TurnAdvanced(Struct):
+    position: Position
+    turn: views.Invocation
+    new_messages: list[views.Message]
+
+
+class TurnEnded(Struct):
+    position: Position
+    result: views.Result
+
+
+class TranscriptAdvanced(Struct):
+    position: Position
+    messages: list[views.Message]
+    changes: list[views.InvocationChange]
+
+
+class Closed(Struct):
+    position: Position
+    reason: CloseReason
+
+
+Event = (
+    Admitted
+    | BlockBegan
+    | BlockGrew
+    | BlockEnded
+    | PreviewsWithdrawn
+    | TurnAdvanced
+    | TurnEnded
+    | TranscriptAdvanced
+    | Closed
+)

@@ -1,0 +1,109 @@
+"""One Redis subscription and one Postgres poll for all of a process's streams."""
+
+from collections import Counter, defaultdict
+from itertools import count
+
+import gevent
+import msgspec
+import structlog
+from gevent.pool import Group
+
+from app.streams.listener import Listener
+from app.streams.recent import Recent
+from models.access.api_keys import Authenticator
+from models.errors import Unavailable
+from models.reads import feed
+from models.settings import Settings
+from models.storage.database import Database
+from tasks.bus.link import Link
+from tasks.bus.signals import ERASED, Notice, Preview
+from tasks.bus.subscriber import listen
+
+log = structlog.get_logger()
+
+TICK_SECONDS, STREAMS_A_TICK, MOST_TICKS_A_POLL = 1, 1000, 10  # more streams are polled less often
+
+_decode = msgspec.json.Decoder(list[Preview | Notice]).decode
+
+
+class Hub:
+    def __init__(self, db: Database, link: Link, authenticator: Authenticator, settings: Settings) -> None:
+        self._db, self._link, self._authenticator = db, link, authenticator
+        self.rotate_seconds, self.keepalive_seconds = settings.stream_rotate_seconds, settings.stream_keepalive_seconds
+        self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
+        self._streams_by_key: Counter[str] = Counter()
+        self._recent = Recent()
+        self.is_linked = self.is_closing = False
+        self._running = Group()
+
+    def start(self) -> None:
+        self._running.spawn(listen, self._link, "events", self._on_message, self._on_link)
+        self._running.spawn(self._poll)
+
+    def stop(self) -> None:
+        self._running.kill()
+
+    def add(self, listener: Listener) -> None:
+        self._listeners[listener.session_id].add(listener)
+        self._streams_by_key[listener.key_digest] += 1
+        for item in self._recent.of(listener.session_id):
+            listener.put(item)
+        if self.is_closing:
+            listener.put("rotate")
+
+    def remove(self, listener: Listener) -> None:
+        listeners = self._listeners[listener.session_id]
+        listeners.discard(listener)
+        self._streams_by_key[listener.key_digest] -= 1
+        if not self._streams_by_key[listener.key_digest]:
+            del self._streams_by_key[listener.key_digest]
+        if not listeners:
+            del self._listeners[listener.session_id]
+
+    def close(self) -> None:
+        """Tells every stream, now and later, to send its client elsewhere."""
+        self.is_closing = True
+        for listener in self.all():
+            listener.put("rotate")
+
+    def open_streams(self) -> int:
+        return self._streams_by_key.total()
+
+    def all(self) -> list[Listener]:
+        return [listener for listeners in self._listeners.values() for listener in listeners]
+
+    def _on_message(self, data: bytes) -> None:
+        for signal in _decode(data):
+            self._recent.remember(signal)
+            for listener in self._listeners.get(signal.session_id, ()):
+                listener.put(signal)
+
+    def _on_link(self, is_linked: bool) -> None:
+        self.is_linked = is_linked
+        if not is_linked:
+            for listener in self.all():
+                listener.put("gap")
+
+    def _poll(self) -> None:
+        for tick in count():
+            gevent.sleep(TICK_SECONDS)
+            try:
+                self._end_revoked()
+                if tick % min(MOST_TICKS_A_POLL, 1 + len(self._listeners) // STREAMS_A_TICK) == 0:
+                    self._find_lost_notices()
+            except Unavailable:
+                pass
+            except Exception:
+                log.exception("the poll for streams failed")
+
+    def _end_revoked(self) -> None:
+        if revoked := {digest for digest in list(self._streams_by_key) if not self._authenticator.scope_of(digest)}:
+            for listener in self.all():
+                if listener.key_digest in revoked:
+                    listener.put("rotate")
+
+    def _find_lost_notices(self) -> None:
+        known = {session: min(each.steps for each in listeners) for session, listeners in self._listeners.items()}
+        for session_id, steps in feed.moved(self._db, known).items() if known else ():
+            for listener in self._listeners.get(session_id, ()):
+                listener.put(Notice(session_id, ERASED if steps is None else steps))

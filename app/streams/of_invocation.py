@@ -1,0 +1,61 @@
+"""The stream of one Invocation."""
+
+from msgspec import structs
+
+from app.streams import events
+from app.streams.stream import Stream
+from models.codec import encode
+from models.domain import views
+from models.domain.scope import Scope
+from models.domain.sessions import Position
+from models.domain.turns import LIVE
+from models.reads import feed
+from models.reads.feed import TurnWithMessages
+from models.storage.store import Store
+from tasks.bus.signals import Update
+
+# Up to this much of a turn's messages is kept, so that its result needs no second read.
+MAX_KEPT_BYTES = 16 * 1024
+
+
+class InvocationStream(Stream):
+    def __init__(self, store: Store, scope: Scope, first: TurnWithMessages, after: Position) -> None:
+        """`first` holds all of the turn's messages."""
+        super().__init__(first.session.id, after)
+        self._store, self._scope, self._invocation_id = store, scope, first.turn.id
+        self._kept: list[views.Message] | None = []
+        self._kept_bytes = 0
+        self._show_read(first)
+
+    def read(self) -> None:
+        self._show_read(feed.read_turn(self._store.db, self._scope, self._invocation_id, self.position.sequence))
+
+    def apply(self, update: Update) -> None:
+        turn = next(turn for turn in update.turns if turn.id == self._invocation_id)
+        self._show(turn, [message for message in update.messages if message.invocation_id == turn.id], update.to)
+
+    def _show_read(self, found: TurnWithMessages) -> None:
+        messages = [views.message(message, found.turn.agent_id) for message in found.messages]
+        self._show(views.invocation(found.turn), messages, found.session.position)
+
+    def _show(self, turn: views.Invocation, messages: list[views.Message], position: Position) -> None:
+        is_live, is_news = turn.status in LIVE, position.steps > self.position.steps
+        unseen = [message for message in messages if message.sequence > self.position.sequence]
+        kept = None if self._kept is None else self._kept + messages
+        result = None if is_live else self._result(turn, kept)
+        self._kept_bytes += len(encode(messages)) if is_live else 0
+        self._kept = kept if self._kept_bytes <= MAX_KEPT_BYTES else None
+        if is_news:
+            has_reply = any(message.role == "assistant" for message in unseen)
+            self.advance(position, replaces_previews=has_reply or not is_live)
+        if result:
+            self.events.append(events.TurnEnded(self.position, result))
+            self.ending = "terminal"
+        elif is_news:
+            self.events.append(events.TurnAdvanced(position, turn, unseen))
+
+    def _result(self, turn: views.Invocation, messages: list[views.Message] | None) -> views.Result:
+        spec = self._store.spec_as_sent(turn.spec_id)
+        if messages is None:
+            return feed.read_turn(self._store.db, self._scope, turn.id).result(spec)
+        return views.result(structs.replace(turn, spec=spec), messages)

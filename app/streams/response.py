@@ -1,0 +1,72 @@
+"""Sends a stream to its client: as events come, with keep-alives, until it ends or is due to rotate."""
+
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+from flask import Response
+
+from app.http.gate import presented_digest
+from app.streams import events, sse
+from app.streams.hub import Hub
+from app.streams.listener import Item, Listener
+from app.streams.stream import Stream
+from models.errors import Refusal, Unavailable
+
+REREAD_SECONDS = 0.5
+
+
+class Encoder(Protocol):
+    """A wire format."""
+
+    def encode(self, event: events.Event) -> bytes: ...
+
+
+def respond(hub: Hub, stream: Stream, encoder: Encoder, *, status: int = 200, wants_previews: bool = True) -> Response:
+    listener = Listener(stream.session_id, presented_digest(), wants_previews)
+    chunks = _chunks(hub, listener, stream, encoder)
+    return Response(chunks, status, sse.HEADERS, content_type="text/event-stream", direct_passthrough=True)
+
+
+def _chunks(hub: Hub, listener: Listener, stream: Stream, encoder: Encoder) -> Iterator[bytes]:
+    opening, sent_at = sse.OPENING, time.monotonic()
+    rotate_at = sent_at + hub.rotate_seconds
+    hub.add(listener)
+    try:
+        while not stream.ending:
+            listener.steps = stream.position.steps
+            keep_alive_at = sent_at + hub.keepalive_seconds
+            patience = 0 if opening else min(keep_alive_at, rotate_at) - time.monotonic()
+            _feed(hub, stream, ["read"] if stream.is_behind else listener.take(patience))
+            now = time.monotonic()
+            if now >= rotate_at:
+                stream.ending = stream.ending or "rotate"
+            if not stream.ending:
+                chunk, opening = opening + _encoded(stream, encoder), b""
+                if chunk or now >= keep_alive_at:
+                    sent_at = now
+                    yield chunk or sse.KEEP_ALIVE
+        stream.events.append(events.Closed(stream.position, stream.ending))
+        yield opening + _encoded(stream, encoder)
+    finally:
+        hub.remove(listener)
+
+
+def _encoded(stream: Stream, encoder: Encoder) -> bytes:
+    unsent, stream.events = stream.events, []
+    return b"".join(map(encoder.encode, unsent))
+
+
+def _feed(hub: Hub, stream: Stream, items: list[Item]) -> None:
+    try:
+        for item in items:
+            if not stream.ending:
+                stream.take(item)
+    except Unavailable:
+        stream.is_behind = True
+        stream.ending = "rotate" if hub.is_closing else None
+        time.sleep(REREAD_SECONDS)
+    except Refusal:  # erased; a client that reconnects is told so
+        stream.ending = "rotate"
+    if "rotate" in items:
+        stream.ending = stream.ending or "rotate"

@@ -1,0 +1,1 @@
+"""API keys, provider keys, signing keys and encryption."""

@@ -1,0 +1,63 @@
+"""Provider keys that an App or a tenant has stored. Each new secret is a new version of the same key."""
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from models.access import crypto
+from models.access.apps import app_id
+from models.codec import Json
+from models.errors import not_found
+from models.ids import new_id
+from models.storage.database import Database
+from models.storage.queries import NOW, Prepared, Query, text
+from models.storage.tables import IS_LIVE, apps, invocations, provider_keys
+
+IS_CURRENT = provider_keys.c.replaced_at.is_(None)
+
+
+class StoredKey(Struct):
+    id: str
+    key_id: str
+    tenant_key: str
+    secret: str
+
+
+_VERSION = Prepared(sa.select(provider_keys).where(provider_keys.c.id == text("id")), StoredKey)
+
+
+def _named(app: str, provider: str, tenant_key: str) -> sa.ColumnElement[bool]:
+    row = provider_keys.c
+    return (row.app_id == app) & (row.provider == provider) & (row.tenant_key == tenant_key)
+
+
+def store(db: Database, app: str, provider: str, tenant_key: str, secret: str) -> str:
+    owner = app_id(db, app)
+    replace = provider_keys.update().where(_named(owner, provider, tenant_key), IS_CURRENT).values(replaced_at=NOW)
+    with db.transaction():
+        replaced = db.first(Query(replace.returning(provider_keys), StoredKey))
+        key_id = replaced.key_id if replaced else new_id("pcrd")
+        row = {"id": new_id("pcvr"), "key_id": key_id, "app_id": owner, "tenant_key": tenant_key}
+        db.execute(provider_keys.insert().values(**row, provider=provider, secret=crypto.encrypt(secret)))
+    return key_id
+
+
+def secret_of(db: Database, version_id: str) -> str | None:
+    version = db.first(_VERSION, id=version_id)
+    return crypto.decrypt(version.secret) if version else None
+
+
+def listing(db: Database, app: str | None) -> list[Json]:
+    shown = provider_keys.c["provider", "tenant_key", "created_at"]
+    query = sa.select(provider_keys.c.key_id.label("id"), apps.c.name.label("app"), *shown).join(apps).where(IS_CURRENT)
+    return db.all(Query(query.where(apps.c.id == app_id(db, app)) if app else query, Json))
+
+
+def revoke(db: Database, app: str, provider: str, tenant_key: str) -> None:
+    if not db.execute(provider_keys.delete().where(_named(app_id(db, app), provider, tenant_key))):
+        raise not_found("provider key")
+
+
+def erase_replaced(db: Database) -> None:
+    """A replaced version stays for as long as a live turn is bound to it, or may be about to be."""
+    bound = sa.exists().where(IS_LIVE, invocations.c.key_version_id == provider_keys.c.id)
+    db.execute(provider_keys.delete().where(provider_keys.c.replaced_at < NOW - sa.text("interval '1 min'"), ~bound))

@@ -1,0 +1,152 @@
+"""Admitting a turn: its Agent, Session, spec, input and Invocation, in one commit."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from datetime import datetime, timedelta
+from functools import partial
+
+from msgspec import Struct
+
+from models.access import credentials, signing_keys
+from models.admission import lookup, policy
+from models.admission.lookup import Found
+from models.admission.new_sessions import bind_agent, new_session
+from models.admission.quotas import Quotas
+from models.admission.request import TurnRequest
+from models.domain.scope import Scope
+from models.domain.sessions import Session
+from models.domain.spec import SpecSnapshot
+from models.domain.state import State
+from models.domain.turns import Progress, Turn
+from models.errors import Refusal, invalid, not_found
+from models.ids import new_id
+from models.rules import lifecycle
+from models.rules.change import Change, TurnChange
+from models.settings import Settings
+from models.storage.retries import until_committed
+from models.storage.store import Store
+
+
+class Admission(Struct):
+    turn: Turn  # the new turn, the replayed one, or the one that was asked to stop
+    now: datetime
+    change: TurnChange | None = None  # of that turn; None for a replay
+
+    @property
+    def is_waiting_for_interrupt(self) -> bool:
+        return bool(self.change and self.change.before)
+
+
+class Admissions:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, self._quotas = store, settings, Quotas(store.db, settings)
+
+    def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], None]) -> Admission:
+        if scope.session_id and not (request.session_id or request.session_key):
+            raise Refusal("forbidden", "This key is bound to one Session and cannot create another.")
+        return until_committed(partial(self._attempt, scope, request, check_rate))
+
+    def _attempt(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], None]) -> Admission:
+        tenant_key = scope.tenant(request.tenant_key)
+        found = lookup.load(self._store.db, scope, request, tenant_key)
+        session = _resolve_session(scope, request, found, tenant_key)
+        if found.replayed:
+            return _replay(scope, request, found.replayed, found.now)
+        check_rate(session.tenant_key)
+        change = self._store.change(State(found.now, session, found.turn, found.nudges))
+        turn = self._new_turn(change, request, found)  # first, so that a bad request stops nothing
+        if found.turn and self._stop(rival := change.of(found.turn), request):
+            self._store.commit(change)
+            return Admission(rival.turn, change.now, rival)
+        admitted = _begin(change, turn, request, found)
+        with nullcontext() if found.turn else self._quotas.room_for_a_turn(session):
+            self._store.commit(change)
+        return Admission(turn, change.now, admitted)
+
+    def _stop(self, rival: TurnChange, request: TurnRequest) -> bool:
+        """Does to the live turn what `if_active` says. True if it has yet to end."""
+        if request.if_active == "reject":
+            raise session_is_busy(rival.turn)
+        if request.if_active == "supersede":
+            lifecycle.cancel(rival)
+        else:
+            lifecycle.interrupt(rival, self._store.spec(rival.turn))
+        return rival.turn.is_live
+
+    def _new_turn(self, change: Change, request: TurnRequest, found: Found) -> Turn:
+        session, spec, now = change.session, request.spec, change.now
+        policy.check(spec, request.content)
+        limits = policy.resolve_limits(spec, self._settings)
+        if session.compaction and session.compaction.model.provider != spec.model.provider:
+            raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
+        if (path := request.signed_path) and not signing_keys.current(self._store.db, session.app_id):
+            raise invalid(path, "needs a signing key: run `turnkeep signing-keys create --app NAME`")
+        source, stored = credentials.choose(
+            spec.model.provider, session.tenant_key, request.credential, found.stored_keys
+        )
+        return Turn(
+            id=new_id("invk"),
+            session_id=session.id,
+            app_id=session.app_id,
+            tenant_key=session.tenant_key,
+            user_key=session.user_key,
+            agent_id=bind_agent(change, request.agent_key, found.agent_id),
+            agent_key=request.agent_key,
+            idempotency_key=request.idempotency_key,
+            fingerprint=request.fingerprint,
+            spec_id=found.spec_id or new_id("spec"),
+            provider=spec.model.provider,
+            model=spec.model.id,
+            limits=limits,
+            metadata=request.metadata,
+            notify=request.notify,
+            key_source=source,
+            key_id=stored.key_id if stored else None,
+            key_version_id=stored.id if stored else None,
+            secrets=request.secrets.seal(),
+            progress=Progress(since=now, traceparent=request.traceparent),
+            deadline_at=now + timedelta(seconds=limits.total_timeout_seconds),
+            created_at=now,
+            updated_at=now,
+        )
+
+
+def _begin(change: Change, turn: Turn, request: TurnRequest, found: Found) -> TurnChange:
+    session, admitted = change.session, change.of_new(turn)
+    if session.version == 0 and (asked := request.session_options.compaction):
+        session.compaction = policy.resolve_compaction(asked, request.spec.model)
+    if not found.spec_id:
+        body = request.spec_as_sent
+        change.rows.append(SpecSnapshot(turn.spec_id, session.app_id, lookup.spec_digest(session.app_id, body), body))
+    change.media = request.media
+    turn.first_sequence = admitted.append("user", request.content).sequence
+    admitted.move_to("queued")
+    change.restart_retention()
+    return admitted
+
+
+def _resolve_session(scope: Scope, request: TurnRequest, found: Found, tenant_key: str | None) -> Session:
+    session = found.session
+    if request.session_id:
+        if not (session and scope.sees(session) and tenant_key in (None, session.tenant_key)):
+            raise not_found("Session")
+        if session.agent_id not in (None, found.agent_id):
+            raise not_found("Session of this Agent")
+    elif scope.session_id and not (session and scope.sees(session)):
+        raise Refusal("forbidden", "This key is bound to one Session, which this session_key does not name.")
+    return session or new_session(scope.app_id, tenant_key, request, found.now)
+
+
+def _replay(scope: Scope, request: TurnRequest, original: Turn, now: datetime) -> Admission:
+    given, kept = request.fingerprint, original.fingerprint
+    if differing := sorted(path for path in given | kept if given.get(path) != kept.get(path)):
+        message = "This idempotency key was already used with a different request."
+        raise Refusal("idempotency_conflict", message, conflicting_paths=differing)
+    if scope.session_id not in (None, original.session_id):
+        raise not_found("Session")
+    return Admission(original, now)
+
+
+def session_is_busy(turn: Turn, **details: bool) -> Refusal:
+    message = "This Session already has a turn that has not ended."
+    return Refusal("session_invocation_active", message, invocation_id=turn.id, status=turn.status, **details)

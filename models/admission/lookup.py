@@ -1,0 +1,81 @@
+"""The one read that an admission makes."""
+
+import hashlib
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from models.access.provider_keys import IS_CURRENT, StoredKey
+from models.admission.request import TurnRequest
+from models.codec import Json, encode
+from models.domain.scope import Scope
+from models.domain.sessions import DEFAULT_TENANT, Session
+from models.domain.turns import Nudge, Turn
+from models.storage import tables
+from models.storage.database import Database
+from models.storage.queries import NOW, Prepared, array_of, text, whole
+from models.storage.store import live_turn, state_columns
+
+AGENT_ID = sa.select(tables.agents.c.id).filter_by(agent_key=text("agent_key"), app_id=text("app_id")).scalar_subquery()
+
+
+class Found(Struct):
+    """All that an admission depends on, from one snapshot, so that a racing replay cannot look like a rival."""
+
+    now: datetime
+    agent_id: str | None
+    spec_id: str | None
+    replayed: Turn | None
+    stored_keys: list[StoredKey]
+    session: Session | None = None
+    turn: Turn | None = None
+    nudges: list[Nudge] = []
+
+
+def spec_digest(app_id: str, spec: Json) -> str:
+    """Of the exact bytes, since member order reaches the model."""
+    return hashlib.sha256(app_id.encode() + encode(spec)).hexdigest()
+
+
+def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
+    selector = "session_id" if request.session_id else "session_key" if request.session_key else None
+    return db.all(
+        _query(selector),
+        app_id=scope.app_id,
+        tenant_key=tenant_key or DEFAULT_TENANT,
+        agent_key=request.agent_key,
+        idempotency_key=request.idempotency_key,
+        selected=request.session_id or request.session_key,
+        digest=spec_digest(scope.app_id, request.spec_as_sent),
+        provider=request.spec.model.provider,
+    )[0]
+
+
+@cache
+def _query(selector: str | None) -> Prepared[Found]:
+    session, turn, key = tables.sessions.c, tables.invocations.c, tables.provider_keys.c
+    agent = sa.select(AGENT_ID.label("id")).subquery("agent")
+    tenant_key: Any = session.tenant_key if selector == "session_id" else text("tenant_key")
+    same_key = turn.idempotency_key == text("idempotency_key"), turn.agent_id == agent.c.id
+    usable_keys = sa.select(tables.provider_keys).where(
+        key.app_id == text("app_id"),
+        key.provider == text("provider"),
+        key.tenant_key.in_([sa.literal_column("''"), tenant_key]),
+        IS_CURRENT,
+    )
+    query = sa.select(
+        agent.c.id.label("agent_id"),
+        sa.select(tables.specs.c.id).where(tables.specs.c.digest == text("digest")).label("spec_id"),
+        whole(tables.invocations, "replayed", *same_key, turn.tenant_key == tenant_key),
+        array_of(usable_keys, tables.provider_keys).label("stored_keys"),
+    )
+    if selector is None:
+        return Prepared(query.add_columns(NOW.label("now")), Found)
+    selected = session[selector.replace("session_id", "id")] == text("selected")
+    if selector == "session_key":
+        selected &= (session.agent_id == agent.c.id) & (session.tenant_key == tenant_key)
+    joined = agent.outerjoin(tables.sessions, selected).outerjoin(live_turn, sa.true())
+    return Prepared(query.add_columns(*state_columns(live_turn)).select_from(joined), Found)

@@ -1,0 +1,73 @@
+"""Valid requests, taken apart: what is snapshotted, what is secret, and what a replay must repeat."""
+
+from typing import Literal
+
+from msgspec import Struct, to_builtins
+
+from models.access.credentials import Secrets, Selection
+from models.codec import Json, digest
+from models.domain.blocks import InputBlock
+from models.domain.spec import CallbackTool, ModelSelection, Spec
+from models.domain.turns import Notify
+from models.domain.views import Retention
+
+
+class CompactionRequest(Struct, frozen=True):
+    trigger_tokens: int | Literal["auto"]
+    model: ModelSelection | None = None
+
+
+class SessionOptions(Struct, frozen=True):
+    compaction: CompactionRequest | None = None
+    retention: Retention | None = None
+    metadata: dict[str, str] | None = None
+
+
+class SessionRequest(Struct, kw_only=True):
+    agent_key: str | None = None
+    tenant_key: str | None = None
+    user_key: str | None = None
+    session_key: str | None = None
+    session_options: SessionOptions = SessionOptions()
+
+
+class TurnRequest(SessionRequest, kw_only=True):
+    agent_key: str
+    idempotency_key: str
+    session_id: str | None = None
+    if_active: Literal["reject", "supersede", "interrupt"] = "reject"
+    content: list[InputBlock]
+    media: dict[str, str]  # as base64, by digest
+    spec: Spec
+    spec_as_sent: Json  # less its secrets
+    mcp_headers: dict[str, dict[str, str]] = {}
+    metadata: dict[str, str] | None = None
+    notify: Notify | None = None
+    credential: Selection | None = None
+    traceparent: str | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets(self.credential.api_key if self.credential else None, self.mcp_headers)
+
+    @property
+    def fingerprint(self) -> dict[str, str]:
+        """A digest of each member that is material to idempotency, by its JSON pointer."""
+        material = {
+            "/session_id": self.session_id,
+            "/session_key": self.session_key,
+            "/input": to_builtins(self.content),
+            "/spec": self.spec_as_sent,
+            "/metadata": self.metadata,
+            "/notify": to_builtins(self.notify),
+            "/if_active": None if self.if_active == "reject" else self.if_active,
+        }
+        return {path: digest(value)[:32] for path, value in material.items() if value}
+
+    @property
+    def signed_path(self) -> str | None:
+        """The first member that calls for a signed delivery."""
+        for index, tool in enumerate(self.spec.tools):
+            if isinstance(tool, CallbackTool):
+                return f"/spec/tools/{index}/callback"
+        return "/notify" if self.notify else None

@@ -1,0 +1,1 @@
+"""The typed records, and their public views."""

@@ -1,0 +1,64 @@
+"""Who is asking, and so what they may see."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from models.domain.sessions import DEFAULT_TENANT, Session
+from models.errors import Refusal
+
+ReadOperation = Literal[
+    "get_identity",
+    "get_agent",
+    "list_agents",
+    "get_invocation",
+    "list_invocations",
+    "get_session",
+    "list_sessions",
+    "list_session_messages",
+    "get_session_transcript",
+    "read_usage",
+]
+WriteOperation = Literal[
+    "create_invocation",
+    "submit_tool_results",
+    "cancel_invocation",
+    "create_session",
+    "update_session",
+    "delete_session",
+]
+Operation = Literal[ReadOperation, WriteOperation]
+Profile = Literal["Runtime", "Viewer"]
+
+OPERATIONS: dict[Profile, tuple[Operation, ...]] = {"Runtime": get_args(Operation), "Viewer": get_args(ReadOperation)}
+
+
+class Scope(Struct, frozen=True):
+    """An API key. Every read and every transition on a caller's behalf takes one."""
+
+    id: str
+    app_id: str
+    profile: Profile
+    tenant_key: str | None = None
+    session_id: str | None = None
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        allowed = OPERATIONS[self.profile]
+        return tuple(name for name in allowed if name != "create_session") if self.session_id else allowed
+
+    def sees(self, session: Session) -> bool:
+        return (
+            session.app_id == self.app_id
+            and self.tenant_key in (None, session.tenant_key)
+            and self.session_id in (None, session.id)
+        )
+
+    def tenant(self, requested: str | None) -> str | None:
+        """The tenant that a request means, if it or the key names one."""
+        if self.tenant_key is None:
+            return requested
+        if requested not in (None, self.tenant_key):
+            named = "the default tenant" if requested == DEFAULT_TENANT else "another tenant"
+            raise Refusal("forbidden", f"This key is bound to one tenant and cannot reach {named}.")
+        return self.tenant_key

@@ -1,0 +1,127 @@
+"""The execution spec: what a turn is to run, and how."""
+
+from decimal import Decimal
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from models.codec import Json, whole_numbers
+
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+ToolChoiceMode = Literal["auto", "none", "required", "named"]
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class ModelSelection(Part, frozen=True):
+    provider: str
+    id: str
+
+
+class Sampling(Part, frozen=True):
+    temperature: int | float
+
+
+class Reasoning(Part, frozen=True):
+    effort: Effort | None = None
+    budget_tokens: int | None = None
+
+
+class ToolChoice(Part, frozen=True):
+    mode: ToolChoiceMode
+    name: str | None = None
+
+
+class RequestedLimits(Part, frozen=True):
+    total_timeout_seconds: int | None = None
+    active_timeout_seconds: int | None = None
+    waiting_timeout_seconds: int | None = None
+    max_iterations: int | None = None
+    max_output_tokens: int | None = None
+    max_estimated_cost_usd: Decimal | None = None
+
+
+class StructuredOutput(Part, frozen=True):
+    schema: Json
+
+
+class Outcome(Part, frozen=True):
+    description: str
+    rubric: str
+
+
+class CallbackTarget(Part, frozen=True):
+    url: str
+
+
+class BuiltinTool(Part, frozen=True, tag_field="mode", tag="builtin"):
+    name: str
+
+
+class HostTool(Part, frozen=True, tag_field="mode", tag="host"):
+    name: str
+    description: str
+    input_schema: Json
+
+
+class CallbackTool(HostTool, frozen=True, tag="callback"):
+    callback: CallbackTarget
+
+
+class McpTimeouts(Part, frozen=True):
+    discovery_seconds: int = 10
+    call_seconds: int = 30
+
+
+class McpServer(Part, frozen=True):
+    """Its headers are secrets, and are kept apart from the spec."""
+
+    name: str
+    url: str
+    transport: Literal["streamable_http"] = "streamable_http"
+    allowed_tools: tuple[str, ...] = ()
+    timeouts: McpTimeouts = McpTimeouts()
+
+
+class WebSearch(Part, frozen=True):
+    max_uses: int | None = None
+    allowed_domains: tuple[str, ...] = ()
+    blocked_domains: tuple[str, ...] = ()
+    user_location: dict[str, str] | None = None
+
+
+class ProviderTool(Part, frozen=True):
+    type: Literal["web_search"]
+    web_search: WebSearch
+
+
+class Spec(Part, frozen=True):
+    model: ModelSelection
+    instructions: str | None = None
+    sampling: Sampling | None = None
+    reasoning: Reasoning | None = None
+    tool_choice: ToolChoice | None = None
+    limits: RequestedLimits = RequestedLimits()
+    structured_output: StructuredOutput | None = None
+    outcome: Outcome | None = None
+    tools: tuple[HostTool | CallbackTool | BuiltinTool, ...] = ()
+    mcp_servers: tuple[McpServer, ...] = ()
+    provider_tools: tuple[ProviderTool, ...] = ()
+
+
+def parse_spec(body: Json) -> Spec:
+    """From a body that has been validated, in which a count may be spelled 10.0 or 1e3."""
+    counted = {name: whole_numbers(body[name]) for name in ("limits", "reasoning") if name in body}
+    return msgspec.convert(body | counted, Spec, strict=False)
+
+
+class SpecSnapshot(Struct):
+    """A spec exactly as it was sent, shared by the turns of an App that send the same."""
+
+    id: str
+    app_id: str
+    digest: str
+    body: Json

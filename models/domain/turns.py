@@ -1,0 +1,168 @@
+"""A turn, which the API calls an Invocation, and what belongs to it."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from models.codec import Json
+from models.domain.blocks import ToolMode
+from models.domain.tools import McpTool
+from models.domain.usage import Usage
+
+Status = Literal["queued", "running", "waiting", "completed", "incomplete", "failed", "cancelled"]
+StopReason = Literal["end_turn", "interrupted", "max_iterations", "deadline", "max_output_tokens", "max_estimated_cost"]
+NudgeStatus = Literal["pending", "drained", "expired", "cancelled"]
+KeySource = Literal["caller_ephemeral", "app_byok", "tenant_byok", "platform"]
+FailureCode = Literal[
+    "deadline_exceeded",
+    "budget_exceeded",
+    "credential_unavailable",
+    "context_window_exceeded",
+    "input_media_rejected",
+    "provider_error",
+    "mcp_discovery_failed",
+    "structured_output_unsatisfied",
+    "internal",
+]
+TurnEvent = Literal["invocation.settled", "invocation.waiting"]
+
+LIVE = ("queued", "running", "waiting")
+
+
+class Limits(Struct, omit_defaults=True, frozen=True):
+    total_timeout_seconds: int
+    active_timeout_seconds: int
+    waiting_timeout_seconds: int | None
+    max_iterations: int
+    max_output_tokens: int | None = None
+    max_estimated_cost_usd: Decimal | None = None
+
+
+class Failure(Struct, omit_defaults=True, frozen=True):
+    code: FailureCode
+    message: str
+    details: Json = {}
+
+
+class Notify(Struct, frozen=True):
+    url: str
+    events: list[TurnEvent]
+
+
+class OutputProvenance(Struct, frozen=True):
+    source: Literal["tool_call"]
+    tool_call_id: str
+    schema_sha256: str
+
+
+class Call(Struct, omit_defaults=True, frozen=True):
+    """A tool call that has no result yet."""
+
+    id: str
+    name: str
+    input: Json
+    mode: ToolMode
+    repeatable: bool = False
+
+
+class Progress(Struct, omit_defaults=True):
+    """Where the agent loop stands."""
+
+    since: datetime  # when the present status began
+    iteration: int = 0
+    active_ms: int = 0
+    waited_ms: int = 0
+    stalls: int = 0  # workers lost since the last reply
+    checkpoint: str | None = None  # names the last commit by a worker, to tell whether it landed
+    calls: tuple[Call, ...] = ()
+    interrupted: bool = False
+    reviewed: bool = False
+    has_passing_blocks: bool = False  # blocks that only this turn sends to the model
+    searches: int = 0
+    notifications: int = 0
+    served_model: str | None = None
+    usage_bucket: str | None = None
+    output: Json | None = None
+    output_provenance: OutputProvenance | None = None
+    output_fault: str = "missing"
+    traceparent: str | None = None
+    mcp_sessions: str | None = None  # encrypted, since a session ID can stand in for a credential
+
+
+class Turn(Struct, kw_only=True):
+    """An Invocation."""
+
+    id: str
+    session_id: str
+    app_id: str
+    tenant_key: str
+    user_key: str | None
+    agent_id: str
+    agent_key: str
+    idempotency_key: str
+    fingerprint: dict[str, str]
+    spec_id: str
+    provider: str
+    model: str
+    limits: Limits
+    metadata: dict[str, str] | None = None
+    notify: Notify | None = None
+    key_source: KeySource
+    key_id: str | None = None
+    key_version_id: str | None = None
+    secrets: str | None = None
+    status: Status = "queued"
+    stop_reason: StopReason | None = None
+    error: Failure | None = None
+    usage: Usage | None = None
+    attempt: int = 0
+    first_sequence: int = 0  # a turn's messages are consecutive
+    last_sequence: int = 0
+    progress: Progress
+    lease_token: str | None = None
+    lease_expires_at: datetime | None = None
+    attend_at: datetime | None = None
+    deadline_at: datetime
+    created_at: datetime
+    updated_at: datetime
+    ended_at: datetime | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def host_calls(self) -> list[Call]:
+        return [call for call in self.progress.calls if call.mode == "host"]
+
+    @property
+    def worker_calls(self) -> list[Call]:
+        """The open calls that the worker itself runs."""
+        return [call for call in self.progress.calls if call.mode in ("builtin", "mcp")]
+
+    def open_call(self, call_id: str) -> Call | None:
+        return next((call for call in self.progress.calls if call.id == call_id), None)
+
+
+class Nudge(Struct):
+    """Input staged for a live turn."""
+
+    id: str
+    session_id: str
+    invocation_id: str
+    idempotency_key: str | None
+    content: str | list[Json]  # as it was sent
+    created_at: datetime
+    status: NudgeStatus = "pending"
+    message_sequence: int | None = None
+    settled_at: datetime | None = None
+
+
+class Discovery(Struct):
+    """The MCP tools of one turn."""
+
+    invocation_id: str
+    session_id: str
+    tools: list[McpTool]

@@ -1,0 +1,1 @@
+"""What callers and operators read: feeds, lists and reports."""

@@ -1,0 +1,1 @@
+"""Postgres: tables, connections, and loading and committing state."""

@@ -1,0 +1,86 @@
+"""Statements whose rows travel as JSON and arrive as typed records, and the pieces that they are built from."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+import msgspec
+import sqlalchemy as sa
+from msgspec import Struct
+from sqlalchemy.dialects import postgresql
+
+from models.codec import Json
+from models.domain.scope import Scope
+from models.storage.tables import sessions
+
+T = TypeVar("T")
+
+NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
+
+
+class Query(Generic[T]):
+    def __init__(self, statement: Any, row: type[T]) -> None:
+        self.statement = sa.select(sa.cast(sa.func.row_to_json(statement.cte("result").table_valued()), sa.Text))
+        self.decode: Callable[[str], T] = _decoder(cast(Any, row)).decode
+
+
+@cache
+def _decoder(row: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(row)
+
+
+class Plan(NamedTuple):
+    prepare: str
+    execute: str
+    constants: Json
+
+
+class Prepared(Query[T]):
+    """A query that Postgres plans once a connection, for the statements that every turn runs."""
+
+    @cached_property
+    def plan(self) -> Plan:
+        compiled = self.statement.compile(dialect=postgresql.psycopg2.dialect(paramstyle="numeric_dollar"))
+        # By its digest, so that behind a pooler a name can be missing but never wrong.
+        name = "turnkeep_" + hashlib.sha256(str(compiled).encode()).hexdigest()[:24]
+        arguments = ", ".join(f"%({parameter})s" for parameter in compiled.positiontup or ())
+        constants = {key: bind.value for bind, key in compiled.bind_names.items() if not bind.required}
+        return Plan(f"PREPARE {name} AS {compiled}; ", f"EXECUTE {name}({arguments})", constants)
+
+
+class Id(Struct):
+    id: str
+
+
+class Count(Struct):
+    count: int
+
+
+def text(name: str) -> sa.ColumnElement[str]:
+    """A named parameter of a prepared query."""
+    return sa.cast(sa.bindparam(name), sa.Text)
+
+
+def number(name: str) -> sa.ColumnElement[int]:
+    return sa.cast(sa.bindparam(name), sa.BigInteger)
+
+
+def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:
+    """The rows that a query selects from `table`, in its order, as one column of an outer query."""
+    return sa.func.array(rows.with_only_columns(table.table_valued()).scalar_subquery())
+
+
+def whole(table: sa.Table, name: str, *conditions: Any) -> sa.Label[Any]:
+    """The one row of `table` that meets the conditions, as a column of an outer query."""
+    return sa.select(table.table_valued()).where(*conditions).correlate_except(table).scalar_subquery().label(name)
+
+
+def visible_rows(scope: Scope, table: sa.Table) -> sa.Select[Any]:
+    """Selects the rows of `table` that a caller sees."""
+    query = sa.select(table).where(table.c.app_id == scope.app_id)
+    if scope.tenant_key is not None:
+        query = query.where(table.c.tenant_key == scope.tenant_key)
+    if scope.session_id is not None:
+        query = query.where(table.c["id" if table is sessions else "session_id"] == scope.session_id)
+    return query

@@ -1,0 +1,142 @@
+"""Loads the state that a transition decides from, and commits what it decides."""
+
+from datetime import timedelta
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from models import catalog
+from models.catalog.prices import Prices
+from models.codec import Json, encode
+from models.domain.scope import Scope
+from models.domain.sessions import Message, Session, Summary
+from models.domain.spec import Spec, SpecSnapshot, parse_spec
+from models.domain.state import State
+from models.domain.tools import McpTool
+from models.domain.turns import Discovery, Nudge, Turn
+from models.errors import not_found
+from models.rules.change import Change
+from models.storage.commit import commit
+from models.storage.database import Database
+from models.storage.queries import NOW, Prepared, Query, array_of, text, whole
+from models.storage.tables import (
+    IS_LIVE,
+    compactions,
+    discoveries,
+    invocations,
+    messages,
+    nudges,
+    sessions,
+    specs,
+    summaries,
+)
+
+S = TypeVar("S", bound="OfSession")
+
+SPEC_CACHE_BYTES = 64 << 20
+
+
+class OfSession(Protocol):
+    session: Session
+
+
+class WithLastMessage(State, kw_only=True):
+    last_message: Message
+
+
+class StoredSpec(NamedTuple):
+    as_sent: Json
+    parsed: Spec
+
+
+def state_columns(turn: Any) -> list[Any]:
+    pending = sa.select(nudges).where(nudges.c.invocation_id == turn.c.id, nudges.c.status == "pending")
+    return [
+        NOW.label("now"),
+        sessions.table_valued().label("session"),
+        turn.table_valued().label("turn"),
+        array_of(pending.order_by(nudges.c.created_at, nudges.c.id), nudges).label("nudges"),
+    ]
+
+
+live_turn = sa.select(invocations).where(invocations.c.session_id == sessions.c.id, IS_LIVE).lateral("live_turn")
+
+_with_turn = (
+    sa.select(*state_columns(invocations)).join_from(invocations, sessions).where(invocations.c.id == text("id"))
+)
+_last = messages.c.session_id == sessions.c.id, messages.c.sequence == sessions.c.sequence
+_with_live_turn = sa.select(*state_columns(live_turn)).select_from(sessions.outerjoin(live_turn, sa.true()))
+# A worker of the last release goes on writing to `summaries` until it is replaced.
+_summaries = sa.union_all(*(sa.select(table).filter_by(session_id=text("id")) for table in (compactions, summaries)))
+
+_TURN = Prepared(_with_turn, State)
+_FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last)), WithLastMessage)
+_SESSION = Prepared(_with_live_turn.where(sessions.c.id == text("id")), State)
+_SPEC = Prepared(sa.select(specs).filter_by(id=text("id")), SpecSnapshot)
+_SUMMARY = Prepared(_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
+_DISCOVERY = Prepared(sa.select(discoveries).filter_by(invocation_id=text("id")), Discovery)
+
+
+def visible(state: S | None, scope: Scope | None, what: str) -> S:
+    """No scope means the runtime itself."""
+    if state is None or (scope and not scope.sees(state.session)):
+        raise not_found(what)
+    return state
+
+
+class Store:
+    def __init__(self, db: Database, lease: timedelta) -> None:
+        self.db, self.lease = db, lease
+        # Snapshots never change, so this cannot be stale.
+        self._specs: LRUCache[str, StoredSpec] = LRUCache(SPEC_CACHE_BYTES, getsizeof=_weight)
+
+    def load_turn(self, scope: Scope | None, invocation_id: str) -> State:
+        return visible(self.db.first(_TURN, id=invocation_id), scope, "Invocation")
+
+    def load_for_worker(self, invocation_id: str) -> WithLastMessage:
+        """The last message is usually the only one that the worker has not seen."""
+        return visible(self.db.first(_FOR_WORKER, id=invocation_id), None, "Invocation")
+
+    def load_session(self, scope: Scope, session_id: str) -> State:
+        """A Session with its live turn, if it has one."""
+        return visible(self.db.first(_SESSION, id=session_id), scope, "Session")
+
+    def spec(self, turn: Turn) -> Spec:
+        return self._stored_spec(turn.spec_id).parsed
+
+    def spec_as_sent(self, spec_id: str) -> Json:
+        return self._stored_spec(spec_id).as_sent
+
+    def summary(self, session: Session) -> Summary | None:
+        return self.db.first(_SUMMARY, id=session.id) if session.compaction else None
+
+    def discovered_tools(self, turn: Turn) -> list[McpTool] | None:
+        return found.tools if (found := self.db.first(_DISCOVERY, id=turn.id)) else None
+
+    def nudge(self, turn: Turn, **columns: str) -> Nudge | None:
+        """Read it after the load, and the commit's guard covers it too."""
+        return self.db.first(Query(sa.select(nudges).filter_by(invocation_id=turn.id, **columns), Nudge))
+
+    def change(self, state: State, by: str | None = None) -> Change:
+        return Change(state, self.lease, _prices_of, by)
+
+    def commit(self, change: Change) -> None:
+        """Raises Conflict, having written nothing, if the Session has changed since it was loaded."""
+        if not change.is_empty or change.session.version == 0:
+            commit(self.db, change)
+
+    def _stored_spec(self, spec_id: str) -> StoredSpec:
+        if not (stored := self._specs.get(spec_id)):
+            if not (snapshot := self.db.first(_SPEC, id=spec_id)):
+                raise not_found("Invocation")
+            stored = self._specs[spec_id] = StoredSpec(snapshot.body, parse_spec(snapshot.body))
+        return stored
+
+
+def _prices_of(provider: str, model_id: str) -> Prices | None:
+    return catalog.find(provider, model_id).prices
+
+
+def _weight(stored: StoredSpec) -> int:
+    return 1000 + 4 * len(encode(stored.as_sent))

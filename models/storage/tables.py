@@ -1,0 +1,272 @@
+"""The schema. A test holds the migrations equal to it."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Date, Index, Integer, Numeric, Table
+
+from models.domain.usage import TOKEN_COUNTS
+
+metadata = sa.MetaData()
+Text, Time = sa.Text(collation="C"), sa.DateTime(timezone=True)
+
+# Spelled out, not bound: a prepared plan can use a partial index only if it sees the constants.
+IS_LIVE = sa.text("status IN ('queued', 'running', 'waiting')")
+
+
+def required(name: str, kind: Any = Text, *more: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *more, nullable=False, **options)
+
+
+def optional(name: str, kind: Any = Text, *more: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *more)
+
+
+def key(name: str = "id", kind: Any = Text) -> sa.Column[Any]:
+    return required(name, kind, primary_key=True, autoincrement=False)
+
+
+def owner(**options: Any) -> sa.Column[Any]:
+    """Erasing a Session erases everything under it."""
+    return required("session_id", Text, sa.ForeignKey("sessions.id", ondelete="CASCADE"), **options)
+
+
+def created() -> sa.Column[Any]:
+    return required("created_at", Time, server_default=sa.func.now())
+
+
+def changing(column: sa.Column[Any]) -> sa.Column[Any]:
+    """Marks a column that a transition may write after its row has been inserted."""
+    column.info["changes"] = True
+    return column
+
+
+def partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, postgresql_where=sa.text(where))
+
+
+def newest_first(table: str) -> list[Index]:
+    """One index for each filter that a list has."""
+    order = ("created_at", "id")
+    return [
+        Index(f"{table}_by_app", "app_id", *order),
+        Index(f"{table}_by_tenant", "app_id", "tenant_key", *order),
+        Index(f"{table}_by_agent", "app_id", "agent_id", *order),
+        partial(f"{table}_by_user", "app_id", "user_key", *order, where="user_key IS NOT NULL"),
+    ]
+
+
+apps = Table("apps", metadata, key(), required("name", unique=True), created())
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    key(),
+    required("app_id", Text, sa.ForeignKey("apps.id")),
+    required("digest", unique=True),
+    required("profile"),
+    optional("tenant_key"),
+    optional("session_id"),
+    created(),
+    optional("revoked_at", Time),
+)
+
+provider_keys = Table(
+    "provider_keys",
+    metadata,
+    key(),
+    required("key_id"),
+    required("app_id", Text, sa.ForeignKey("apps.id")),
+    required("tenant_key"),
+    required("provider"),
+    required("secret"),
+    created(),
+    optional("replaced_at", Time),
+    partial("one_current_provider_key", "app_id", "provider", "tenant_key", where="replaced_at IS NULL", unique=True),
+)
+
+signing_keys = Table(
+    "signing_keys",
+    metadata,
+    key(),
+    required("app_id", Text, sa.ForeignKey("apps.id"), unique=True),
+    required("version", Integer),
+    required("secret"),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    key(),
+    required("app_id"),
+    required("agent_key"),
+    created(),
+    Index("one_agent_a_key", "agent_key", "app_id", unique=True),
+    Index("agents_by_app", "app_id", "created_at", "id"),
+)
+
+specs = Table("specs", metadata, key(), required("app_id"), required("digest", unique=True), required("body", JSON))
+
+sessions = Table(
+    "sessions",
+    metadata,
+    key(),
+    required("app_id"),
+    required("tenant_key"),
+    changing(optional("agent_id")),
+    optional("session_key"),
+    optional("user_key"),
+    optional("compaction", JSON),
+    optional("ttl_seconds", Integer),
+    changing(optional("metadata", JSON)),
+    changing(optional("usage", JSON)),
+    changing(required("version", BigInteger)),
+    changing(required("sequence", BigInteger)),
+    changing(required("revision", BigInteger)),
+    changing(required("accepted_sequence", BigInteger)),
+    changing(required("epoch", BigInteger)),
+    changing(optional("expires_at", Time)),
+    created(),
+    changing(required("updated_at", Time)),
+    partial("one_session_a_key", "session_key", "agent_id", "tenant_key", where="session_key IS NOT NULL", unique=True),
+    partial("sessions_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    Index("agents_of_tenant", "app_id", "tenant_key", "agent_id"),
+    *newest_first("sessions"),
+)
+
+invocations = Table(
+    "invocations",
+    metadata,
+    key(),
+    owner(),
+    required("app_id"),
+    required("tenant_key"),
+    required("agent_id"),
+    required("agent_key"),
+    required("idempotency_key"),
+    required("provider"),
+    required("model"),
+    optional("user_key"),
+    required("fingerprint", JSON),
+    required("spec_id", Text, sa.ForeignKey("specs.id"), index=True),
+    required("limits", JSON),
+    optional("metadata", JSON),
+    optional("notify", JSON),
+    required("key_source"),
+    optional("key_id"),
+    optional("key_version_id"),
+    changing(optional("secrets")),
+    changing(required("status")),
+    changing(optional("stop_reason")),
+    changing(optional("error", JSON)),
+    changing(optional("usage", JSON)),
+    changing(required("attempt", Integer)),
+    required("first_sequence", BigInteger),
+    changing(required("last_sequence", BigInteger)),
+    changing(required("progress", JSON)),
+    changing(optional("lease_token")),
+    changing(optional("lease_expires_at", Time)),
+    changing(optional("attend_at", Time)),
+    optional("due_at", Time, sa.Computed("LEAST(lease_expires_at, attend_at)", persisted=True)),
+    changing(required("deadline_at", Time)),
+    created(),
+    changing(required("updated_at", Time)),
+    changing(optional("ended_at", Time)),
+    partial("one_live_turn_a_session", "session_id", where=IS_LIVE.text, unique=True),
+    Index("one_turn_a_key", "idempotency_key", "agent_id", "tenant_key", unique=True),
+    Index("invocations_by_session", "session_id", "created_at", "id"),
+    partial("invocations_by_status", "app_id", "status", "created_at", "id", where="status <> 'completed'"),
+    partial("invocations_due", "due_at", where="due_at IS NOT NULL"),
+    *newest_first("invocations"),
+    CheckConstraint("(status = 'running') = (lease_token IS NOT NULL)", "running_holds_a_lease"),
+    CheckConstraint("(status = 'failed') = (error IS NOT NULL)", "failed_has_an_error"),
+    CheckConstraint(f"({IS_LIVE.text}) = (ended_at IS NULL)", "ended_has_a_time"),
+    CheckConstraint("ended_at IS NULL OR secrets IS NULL", "ended_keeps_no_secret"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    owner(primary_key=True),
+    key("sequence", BigInteger),
+    required("id"),
+    required("invocation_id"),
+    required("role"),
+    required("content", JSON),
+    required("is_answer", Boolean),
+    required("omitted", Boolean),
+    created(),
+)
+
+transitions = Table(
+    "transitions",
+    metadata,
+    owner(primary_key=True),
+    key("revision", BigInteger),
+    required("invocation_id"),
+    required("status"),
+    required("through_sequence", BigInteger),
+    required("occurred_at", Time),
+)
+
+nudges = Table(
+    "nudges",
+    metadata,
+    key(),
+    owner(index=True),
+    required("invocation_id"),
+    optional("idempotency_key"),
+    required("content", JSON),
+    changing(required("status")),
+    changing(optional("message_sequence", BigInteger)),
+    created(),
+    changing(optional("settled_at", Time)),
+    Index("one_nudge_a_key", "invocation_id", "idempotency_key", unique=True),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    key(),
+    owner(index=True),
+    required("invocation_id", index=True),
+    required("app_id"),
+    optional("tool_call_id"),
+    optional("sequence", Integer),
+    required("url"),
+    required("body"),
+    required("attempts", Integer),
+    optional("last_error"),
+    required("ready_at", Time),
+    optional("due_at", Time),
+    created(),
+    Index("deliveries_due", "due_at"),
+)
+
+
+model_calls = Table(
+    "model_calls",
+    metadata,
+    owner(index=True),
+    required("app_id"),
+    required("tenant_key"),
+    required("provider"),
+    required("model"),
+    required("day", Date),
+    *(required(name, Integer) for name in ("invocations", *TOKEN_COUNTS)),
+    required("estimated_cost", Numeric),
+    Index("model_calls_by_day", "app_id", "day"),
+)
+
+media = Table("media", metadata, owner(primary_key=True), key("digest"), key("part", Integer), required("data"))
+
+compactions = Table(
+    "compactions", metadata, owner(primary_key=True), key("through_sequence", BigInteger), required("content", JSON)
+)
+
+# Its rows were copied into `compactions`. It stays for one release, because workers use it until they are replaced.
+summaries = Table(
+    "summaries", metadata, owner(primary_key=True), required("through_sequence", BigInteger), required("content", JSON)
+)
+
+discoveries = Table("discoveries", metadata, key("invocation_id"), owner(index=True), required("tools", JSON))

@@ -1,0 +1,70 @@
+"""What processes tell each other over Redis. All of it may be lost."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Raw, Struct
+
+from models.domain import views
+from models.domain.sessions import Position, Transition
+
+PreviewKind = Literal["text", "thinking", "tool_call"]
+
+
+class TryId(NamedTuple):
+    """One try of one model call. A later one compares greater."""
+
+    steps: int  # of the Session when the call began; any later commit outdates its previews
+    retry: int
+
+
+class BlockHead(Struct, array_like=True, frozen=True):
+    """A block of a message that the model is still writing."""
+
+    index: int
+    kind: PreviewKind
+    call_id: str = ""  # of a tool call, as the stored message will have it
+    tool_name: str = ""
+
+
+class Preview(Struct, array_like=True, tag=True, kw_only=True):
+    """The next piece of a block. One with no block only says that a new try has begun."""
+
+    session_id: str
+    invocation_id: str
+    attempt: int
+    iteration: int
+    try_id: TryId
+    offset: int  # the length of the try's earlier previews, so that a gap shows
+    block: BlockHead | None = None
+    text: str = ""
+    begins: bool = False
+    ends: bool = False
+
+    @property
+    def next_offset(self) -> int:
+        return self.offset + len(self.text) + self.begins + self.ends
+
+    def continues(self, last: "Preview") -> bool:
+        """Whether this is the very next piece of the same block."""
+        return self.offset == last.next_offset and self.block == last.block and self.try_id == last.try_id
+
+
+class Update(Struct, array_like=True):
+    """The public form of one commit."""
+
+    after: Position
+    to: Position
+    turns: list[views.Invocation]
+    messages: list[views.Message]
+    transitions: list[Transition]
+
+
+class Notice(Struct, array_like=True, tag=True):
+    """A Session has moved on. Without the Update, which is left out when large or uncertain, read Postgres."""
+
+    session_id: str
+    steps: int
+    update: Raw = Raw(b"null")
+
+
+ERASED = 2**62  # the steps of a Session that is gone

@@ -1,0 +1,44 @@
+"""Listens to one channel, and subscribes again whenever it must."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import redis
+import structlog
+
+from tasks.bus.link import RECONNECT_SECONDS, REDIS_ERRORS, Channel, Link
+
+log = structlog.get_logger()
+
+
+def listen(link: Link, channel: Channel, on_message: Callable[[bytes], None], on_link: Callable[[bool], None]) -> None:
+    """Runs until it is killed. `on_link` hears of each subscription and each loss of one."""
+    connection = link.own_connection()
+    while True:
+        is_linked = False
+        try:
+            connection.send_command("SUBSCRIBE", link.name_of(channel))
+            connection.read_response()
+            is_linked = True
+            on_link(True)
+            while True:
+                kind, *_, data = _next_reply(connection)
+                if kind == b"message":
+                    on_message(data)
+        except Exception as error:
+            if is_linked:
+                is_bug = not isinstance(error, REDIS_ERRORS)
+                log.warning("lost the Redis subscription", error=str(error), exc_info=is_bug)
+                on_link(False)
+        finally:
+            connection.disconnect()
+        time.sleep(RECONNECT_SECONDS)
+
+
+def _next_reply(connection: Any) -> Any:
+    try:
+        return connection.read_response(disconnect_on_error=False)
+    except redis.TimeoutError:  # quiet, or half open
+        connection.send_command("PING")
+        return connection.read_response()

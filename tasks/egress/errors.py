@@ -1,0 +1,28 @@
+"""What can go wrong with an outbound call, in words that quote neither its URL nor its peer."""
+
+import httpcore2
+
+
+class EgressRefused(Exception):
+    """The guard does not allow the call."""
+
+
+class EgressFailed(Exception):
+    """The call got no whole reply."""
+
+
+NETWORK_ERRORS = (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.TimeoutException, OSError, UnicodeError)
+
+
+def in_words(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, EgressRefused | EgressFailed):
+        return str(error)
+    if isinstance(error, TimeoutError | httpcore2.TimeoutException):
+        return "The server did not answer in time."
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "The server's certificate could not be verified."
+    if isinstance(error, OSError | httpcore2.NetworkError):
+        return "The server could not be reached, or closed the connection."
+    return "The server's reply was an error or could not be understood."

@@ -1,0 +1,1 @@
+"""Running a turn: its segments, model calls and checkpoints."""

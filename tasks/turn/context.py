@@ -1,0 +1,129 @@
+"""A Session's history as the model should see it, kept between turns so that each message is read and encoded once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from cachetools import TTLCache
+
+from models.codec import encode
+from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
+from models.domain.sessions import Message, Role, Session
+from models.domain.turns import Turn
+from models.reads import feed
+from models.storage.store import Store
+from tasks.providers.conversation import Answer, Attachment, Entry, Item
+from tasks.turn import results
+
+BYTES_A_TOKEN, TOKENS_A_MEDIUM = 4, 1600
+KEPT_BYTES, KEPT_SECONDS = 128 << 20, 600
+LEFT_OUT = "This call was made and answered {}. Its result is not shown, because the model's provider refused it."
+
+
+class OpenCall(NamedTuple):
+    position: int
+    tool_name: str
+
+
+class Context:
+    def __init__(self) -> None:
+        self.reset(epoch=-1)
+
+    def reset(self, epoch: int) -> None:
+        self.epoch = epoch
+        self.through = 0  # the sequence of the last message taken
+        self.entries: list[Entry] = []
+        self.tokens = 0  # an estimate
+        self.size = 0  # in bytes
+        self.media_at: set[int] = set()  # the indexes of entries that have attachments
+        self._open_calls: dict[str, OpenCall] = {}
+
+    def catch_up(self, store: Store, session: Session, turn: Turn, at_hand: list[Message]) -> None:
+        if self.epoch != session.epoch:
+            self.reset(session.epoch)
+            if summary := store.summary(session):
+                self.through = summary.through_sequence
+                self._add("user", summary.content, 0)
+        self.extend(at_hand, turn.id)
+        if self.through < session.sequence:
+            self.extend(feed.messages_between(store.db, session, self.through, session.sequence), turn.id)
+
+    def extend(self, messages: list[Message], turn_id: str) -> None:
+        """Takes those that follow directly."""
+        for message in messages:
+            if message.sequence != self.through + 1:
+                continue
+            self.through += 1
+            if message.omitted:
+                self._add("tool", self._notes_for(message), message.sequence)
+            else:
+                self._add_message(message, turn_id)
+
+    def _notes_for(self, omitted: Message) -> list[ToolResult]:
+        """A call whose result was refused has still run, and the model must not run it again."""
+        return [
+            ToolResult(
+                block.tool_use_id,
+                LEFT_OUT.format("with an error" if block.is_error else "successfully"),
+                block.is_error,
+            )
+            for block in omitted.content
+            if isinstance(block, ToolResult) and block.tool_use_id in self._open_calls
+        ]
+
+    def _add_message(self, message: Message, turn_id: str) -> None:
+        blocks = message.content
+        if message.invocation_id != turn_id:
+            blocks = [block for block in blocks if not (isinstance(block, Written) and block.for_this_turn_only)]
+        self._add(message.role, [block for block in blocks if not isinstance(block, Reminder)], message.sequence)
+        self._add("user", [block for block in blocks if isinstance(block, Reminder)], message.sequence)
+
+    def _add(self, role: Role, blocks: Sequence[Block], sequence: int) -> None:
+        if not blocks:
+            return
+        entry = Entry(role, [self._item(block, position) for position, block in enumerate(blocks)], sequence)
+        size, attachments = len(encode(blocks)), list(entry.attachments())
+        text_size = size - sum(len(attachment.data) for attachment in attachments)
+        entry.tokens = text_size // BYTES_A_TOKEN + TOKENS_A_MEDIUM * len(attachments)
+        self.size, self.tokens = self.size + size, self.tokens + entry.tokens
+        if role != "user" and self.entries and self.entries[-1].role == role:
+            last = self.entries.pop()
+            entry = Entry(role, last.items + entry.items, last.sequence, last.tokens + entry.tokens)
+        if role == "tool":  # in the order of the calls, which is how some providers match them
+            entry.items = [*sorted(entry.answers, key=lambda answer: answer.position)]
+        if attachments:
+            self.media_at.add(len(self.entries))
+        self.entries.append(entry)
+
+    def _item(self, block: Block, position: int) -> Item:
+        match block:
+            case ToolUse():
+                self._open_calls[block.id] = OpenCall(position, block.name)
+            case ToolResult():
+                call = self._open_calls.pop(block.tool_use_id)
+                content = results.for_model(block)
+                return Answer(block.tool_use_id, call.tool_name, call.position, content, block.is_error)
+            case Reminder():
+                return Text(block.text, for_this_turn_only=True)
+            case Medium():
+                return Attachment.stored(block)
+        return block
+
+
+def _weight(context: Context) -> int:
+    return 2000 + 3 * context.size + 600 * len(context.entries)
+
+
+class Contexts:
+    """Those of the Sessions that this worker has lately run."""
+
+    def __init__(self) -> None:
+        self._recent: TTLCache[str, Context] = TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=_weight)
+
+    @contextmanager
+    def borrowed(self, session: Session) -> Iterator[Context]:
+        """Out of the cache while in use, so that a worker that has lost its turn cannot disturb its successor's."""
+        context = self._recent.pop(session.id, None) or Context()
+        yield context
+        if session.sequence > 1 and _weight(context) <= KEPT_BYTES:  # many Sessions never have a second segment
+            self._recent[session.id] = context

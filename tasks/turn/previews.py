@@ -1,0 +1,47 @@
+"""Publishes a model's reply as it arrives."""
+
+from tasks.bus.sender import Sender
+from tasks.bus.signals import BlockHead, Preview, TryId
+from tasks.providers.draft import Part, Step, Watcher
+from tasks.telemetry import metrics
+from tasks.turn.checkpoints import Checkpoints
+
+
+class Previewer:
+    def __init__(self, sender: Sender, run: Checkpoints) -> None:
+        self._sender, self._run = sender, run
+        self._try_id, self._offset, self._has_words = TryId(steps=-1, retry=0), 0, False
+
+    def next_try(self) -> Watcher:
+        steps, last = self._run.session.position.steps, self._try_id
+        self._try_id = TryId(steps, last.retry + 1 if steps == last.steps else 0)
+        self._offset, self._has_words = 0, False
+        if self._try_id.retry:  # listeners must drop the last try's previews even if this one has none
+            self._send(None)
+        return self._watch
+
+    def _watch(self, step: Step, part: Part, text: str) -> None:
+        if part.kind == "other":
+            return
+        if text and part.kind != "tool_call" and not self._has_words:
+            self._has_words, turn = True, self._run.turn
+            if not turn.progress.iteration:
+                metrics.first_delta.observe((self._run.now() - turn.created_at).total_seconds(), turn.provider)
+        self._send(BlockHead(part.index, part.kind, part.call_id, part.tool_name), text, step)
+
+    def _send(self, block: BlockHead | None, text: str = "", step: Step = "add") -> None:
+        turn = self._run.turn
+        preview = Preview(
+            session_id=turn.session_id,
+            invocation_id=turn.id,
+            attempt=turn.attempt,
+            iteration=turn.progress.iteration + 1,
+            try_id=self._try_id,
+            offset=self._offset,
+            block=block,
+            text=text,
+            begins=step == "begin",
+            ends=step == "end",
+        )
+        self._offset = preview.next_offset
+        self._sender.preview(preview)

@@ -1,0 +1,116 @@
+"""One execution segment: from claiming a queued turn until it ends, parks or is handed on."""
+
+from contextlib import AbstractContextManager, closing
+from functools import partial
+
+import gevent
+import structlog
+
+from models.access import credentials
+from models.domain.spec import Spec
+from models.domain.turns import Failure, Turn
+from models.errors import Refusal, Unavailable
+from models.rules import leases, lifecycle
+from tasks.providers.clients import Account
+from tasks.telemetry import tracing
+from tasks.turn import compaction
+from tasks.turn.checkpoints import Checkpoints
+from tasks.turn.context import Context
+from tasks.turn.kit import Kit
+from tasks.turn.model_call import ModelCaller, TooLong
+from tasks.turn.tools import TurnTools
+from tasks.worker.heartbeat import Lease, Stopped
+
+log = structlog.get_logger()
+
+NO_KEY = Failure("credential_unavailable", "The provider key that this turn is bound to is no longer available.")
+BROKEN = Failure("internal", "The turn could not be run. The worker's log has the cause.")
+
+
+def run_segment(kit: Kit, lease: Lease) -> None:
+    run = Checkpoints(kit.runtime, lease)
+    spec = kit.runtime.store.spec(run.turn)
+    structlog.contextvars.bind_contextvars(invocation_id=run.turn.id, session_id=run.turn.session_id)
+    run.write(partial(leases.claim, token=lease.token, spec=spec))
+    lease.is_claimed = True
+    if run.is_ours:
+        with _span(run.turn), kit.contexts.borrowed(run.session) as context:
+            Segment(kit, run, spec, context).run()
+
+
+def _span(turn: Turn) -> AbstractContextManager[object]:
+    attributes = {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.agent.name": turn.agent_key,
+        "gen_ai.conversation.id": turn.session_id,
+        "turnkeep.invocation.id": turn.id,
+    }
+    return tracing.span(f"invoke_agent {turn.agent_key}", attributes, parent=turn.progress.traceparent)
+
+
+class Segment:
+    def __init__(self, kit: Kit, run: Checkpoints, spec: Spec, context: Context) -> None:
+        self._kit, self._run, self._spec, self._context = kit, run, spec, context
+        self._tools, self._model = TurnTools(kit, run, spec), ModelCaller(kit, run, spec, context)
+        self._may_compact = True  # until a summary fails
+
+    def run(self) -> None:
+        with closing(self._tools):
+            while self._run.is_ours:
+                self._guarded_step()
+        self._context.extend(self._run.new_messages, self._run.turn.id)
+
+    def _guarded_step(self) -> None:
+        run = self._run
+        try:
+            self._step()
+        except Stopped:
+            if not self._kit.drain.has_begun:
+                raise
+            self._release()
+        except gevent.Timeout:
+            run.write(lifecycle.fail_if_overdue)
+        except Unavailable:
+            run.reload()
+        except Refusal:
+            raise
+        except Exception:
+            log.exception("the turn broke")
+            run.fail(BROKEN)
+
+    def _step(self) -> None:
+        turn = self._run.turn
+        if not (api_key := credentials.api_key(self._kit.runtime.db, turn)):
+            self._run.fail(NO_KEY)
+        elif not self._tools.is_discovered:
+            self._tools.discover()
+        elif turn.worker_calls:
+            self._tools.run_open_calls()
+        elif self._kit.drain.has_begun or turn.progress.interrupted:
+            self._release()
+        else:
+            self._call_model(Account(turn.provider, api_key, is_operators=turn.key_source == "platform"))
+
+    def _release(self) -> None:
+        self._run.write(partial(leases.release, spec=self._spec))
+
+    def _call_model(self, account: Account) -> None:
+        run = self._run
+        self._context.catch_up(self._kit.runtime.store, run.session, run.turn, run.new_messages)
+        run.new_messages.clear()
+        if self._compact(account):
+            return
+        try:
+            self._model.call(self._tools.offered, account)
+        except TooLong as overflow:
+            if not self._compact(account, overflowed=True):
+                run.fail(overflow.failure, refused_input=True)
+
+    def _compact(self, account: Account, *, overflowed: bool = False) -> bool:
+        """True if the history is no longer what it was."""
+        run = self._run
+        count = compaction.boundary(run.session.compaction, run.turn, self._context, overflowed=overflowed)
+        if not count or not (self._may_compact or overflowed):
+            return False
+        self._may_compact = compaction.compact(self._kit, run, self._context, count, account)
+        return self._may_compact or not run.is_ours

@@ -1,0 +1,32 @@
+"""Beat's scheduler. It keeps no file, and outlives an outage of Redis."""
+
+from typing import Any
+
+from celery import beat
+from kombu.exceptions import OperationalError
+
+from tasks.bus import wake_ups
+from tasks.bus.link import REDIS_ERRORS, Link
+from tasks.telemetry.presence import Presence
+
+MAX_BACKLOG = 10
+
+
+class Scheduler(beat.Scheduler):
+    def setup_schedule(self) -> None:
+        super().setup_schedule()
+        self._link = Link(self.app.conf.broker_url)
+        self._presence = Presence(self._link.redis, "beat")
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        """Skips a beat while Redis is down or earlier ones lie unread, so that none pile up."""
+        self._presence.report()
+        try:
+            if self._link.redis.llen(queue := wake_ups.QUEUES[entry.task]) < MAX_BACKLOG:
+                self.app.send_task(entry.task, queue=queue, retry=False)
+        except (*REDIS_ERRORS, OperationalError) as error:
+            beat.warning("cannot reach Redis: %s", error)
+
+    @property
+    def producer(self) -> None:
+        """Celery's own would block the schedule until Redis answers."""

@@ -1,0 +1,166 @@
+"""Random histories of one Session on real Postgres, with this test as its API, worker and reaper."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from itertools import count
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from msgspec import structs
+
+from app.schemas.invocations import CreateInvocation
+from models import catalog
+from models.access.apps import app_id
+from models.admission.admit import Admissions
+from models.codec import decode, encode
+from models.domain.blocks import Text, ToolResult, ToolUse
+from models.domain.content import TextContent, ToolResultContent, ToolUseContent
+from models.domain.reply import Charge, Reply
+from models.domain.scope import Scope
+from models.domain.sessions import START
+from models.domain.spec import parse_spec
+from models.domain.tools import toolbox
+from models.domain.turns import Failure
+from models.domain.usage import Usage
+from models.errors import Refusal
+from models.ids import new_id
+from models.reads import feed, lists
+from models.rules import decide, leases, lifecycle, nudges, tool_results
+from tasks.providers import anthropic, chat_completions, google, responses
+from tasks.providers.clients import Account
+from tasks.providers.prompt import Prompt
+from tasks.turn.context import Context
+from tests.provider import anthropic as anthropic_server
+from tests.provider import chat_completions as chat_server
+from tests.provider import gemini as gemini_server
+from tests.provider import responses as responses_server
+from tests.support.api import LOOKUP, turn_body, unique
+
+AS_SENT = {"tools": [LOOKUP], "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600}}
+SPEC = parse_spec(turn_body(spec=AS_SENT)["spec"])
+DIALECTS = [
+    (anthropic, anthropic_server),
+    (responses, responses_server),
+    (google, gemini_server),
+    (chat_completions, chat_server),
+]
+
+
+def when(*statuses):
+    return precondition(lambda self: self.turn and self.turn.status in statuses)
+
+
+class OneSession(RuleBasedStateMachine):
+    def __init__(self, runtime):
+        super().__init__()
+        self.runtime, self.store, self.db = runtime, runtime.store, runtime.db
+        self.scope = Scope("key", app_id(self.db, unique(), create=True), "Runtime")
+        self.turn, self.endings, self.context, self.numbers = None, {}, Context(), count()
+
+    def apply(self, transition, later=timedelta()):
+        def load():
+            state = self.store.load_turn(self.scope, self.turn.id)
+            return structs.replace(state, now=state.now + later)
+
+        def on_the_turn(whole):
+            transition(change := whole.of(whole.before.turn))
+            return change.turn
+
+        with suppress(Refusal):
+            self.turn = self.runtime.effects.transact(load, on_the_turn)
+
+    @rule(if_active=st.sampled_from(["reject", "supersede", "interrupt"]))
+    def admit(self, if_active):
+        request = CreateInvocation().load(turn_body(spec=AS_SENT, session_key="s", if_active=if_active))
+        with suppress(Refusal):
+            self.turn = Admissions(self.store, self.runtime.settings).admit(self.scope, request, lambda _: None).turn
+
+    @when("queued")
+    @rule()
+    def claim(self):
+        self.apply(partial(leases.claim, token=unique(), spec=SPEC))
+
+    @when("running")
+    @rule(
+        names=st.lists(st.sampled_from(["lookup", "lookup", "in vented"]), max_size=3),
+        stop=st.sampled_from(["done", "done", "length"]),
+    )
+    def reply(self, names, stop):
+        self.history_is_accepted()
+        calls = [ToolUse(new_id("tcal"), name, {}) for name in names]
+        reply = Reply([Text("words"), *calls], stop, Charge("model", Usage(1, 1)))
+        self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, [])))
+
+    @when("running")
+    @rule(refused_input=st.booleans())
+    def provider_fails(self, refused_input):
+        self.history_is_accepted()
+        self.apply(partial(lifecycle.fail, error=Failure("provider_error", "no"), refused_input=refused_input))
+
+    @when("waiting")
+    @rule(how_many=st.integers(1, 3))
+    def result(self, how_many):
+        results = [ToolResult(call.id, "r") for call in self.turn.host_calls[-how_many:]]
+        self.apply(partial(tool_results.submit, results=results, transcript=list))
+
+    @when("queued", "running", "waiting")
+    @rule()
+    def nudge(self):
+        self.apply(partial(nudges.stage, content=f"nudge {next(self.numbers)}.", key=None, earlier=None))
+
+    @precondition(lambda self: self.turn)
+    @rule(how=st.sampled_from(["cancel", "interrupt", "deadline"]))
+    def stop(self, how):
+        if how == "deadline":
+            self.apply(partial(leases.attend, spec=SPEC), timedelta(hours=2))
+        else:
+            self.apply(lifecycle.cancel if how == "cancel" else partial(lifecycle.interrupt, spec=SPEC))
+
+    @when("running")
+    @rule()
+    def worker_dies(self):
+        self.apply(partial(leases.attend, spec=SPEC), timedelta(seconds=31))
+
+    def history_is_accepted(self):
+        state = self.store.load_turn(self.scope, self.turn.id)
+        fresh = Context()
+        for context in (self.context, fresh):
+            context.catch_up(self.store, state.session, self.turn, [])
+        assert [entry.items for entry in self.context.entries] == [entry.items for entry in fresh.entries]
+        for adapter, server in DIALECTS:
+            prompt = Prompt(Account(adapter.__name__, "key"), SPEC, catalog.Model(), fresh.entries)
+            body = encode(adapter.request(prompt).body)
+            assert server.fault(decode(body)) is None
+        unseen = [nudge for nudge in lists.pending_inputs(self.db, state, {}, None, 999) if nudge.status != "drained"]
+        assert not any(nudge.content.encode() in body for nudge in unseen)
+
+    @precondition(lambda self: self.turn)
+    @invariant()
+    def the_session_is_coherent(self):
+        state = self.store.load_session(self.scope, self.turn.session_id)
+        turns, cut = lists.turns(self.db, self.scope, {}, None, 999), state.session.position
+        assert sum(turn.ended_at is None for turn in turns) == bool(state.turn)
+        for turn in turns:
+            assert turn.id not in self.endings or self.endings[turn.id] == turn
+            self.endings |= {turn.id: turn} if turn.ended_at else {}
+        messages, _, reached = feed.page(self.db, state, START, cut, 999)
+        changes = feed.page(self.db, state, reached, cut, 999)[1]
+        assert [message.sequence for message in messages] == list(range(1, cut.sequence + 1))
+        assert [change.revision for change in changes] == list(range(1, cut.revision + 1))
+        blocks = [block for message in messages for block in message.content]
+        still_open = [call.id for call in state.turn.progress.calls] if state.turn else []
+        closed = [block.tool_use_id for block in blocks if isinstance(block, ToolResultContent)]
+        assert sorted(closed + still_open) == sorted(block.id for block in blocks if isinstance(block, ToolUseContent))
+        for nudge in lists.pending_inputs(self.db, state, {}, None, 999):
+            assert nudge.status != "pending" or nudge.invocation_id not in self.endings
+            assert sum(block == TextContent(nudge.content) for block in blocks) == (nudge.status == "drained")
+
+    def teardown(self):
+        if self.turn:
+            self.apply(lifecycle.cancel)
+
+
+def test_any_history_leaves_the_session_coherent(runtime):
+    run_state_machine_as_test(partial(OneSession, runtime), settings=settings(max_examples=30, stateful_step_count=30))
