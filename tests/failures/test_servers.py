@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from itertools import repeat
 
 import psutil
+import pytest
 import redis
 import requests
 
@@ -55,6 +56,7 @@ def test_a_short_postgres_outage_repeats_no_model_call(api, fragile):
     assert len(script.requests) == 1
 
 
+@pytest.mark.infrastructure
 def test_a_frozen_postgres_gives_503_and_needs_no_restart(api, fragile):
     postgres = psutil.Process(fragile.postgres.process.pid)
     frozen = [postgres, *postgres.children()]
@@ -68,6 +70,7 @@ def test_a_frozen_postgres_gives_503_and_needs_no_restart(api, fragile):
     assert api.run().output_text == "ok"
 
 
+@pytest.mark.infrastructure
 def test_bodies_far_past_their_limit_are_refused_under_a_memory_cap(api, fragile):
     [server] = psutil.Process(fragile.processes["serve"].pid).children()
     unlimited = server.rlimit(psutil.RLIMIT_AS)
@@ -110,6 +113,7 @@ def test_slow_and_silent_clients_keep_nobody_out(api, fragile):
         assert api.run().output_text == "ok"
 
 
+@pytest.mark.infrastructure
 def test_sigterm_and_age_end_streams_with_rotate(api, fragile):
     turn = api.admit(Script(calling("lookup"), {"say": "done"}), spec={"tools": [LOOKUP]})
     turn.wait_for("waiting")

@@ -70,6 +70,7 @@ def test_a_killed_worker_loses_nothing_and_repeats_only_what_is_safe(api, fragil
     eventually(lambda: "turnkeep_recoveries_total 3.0" in scrape())
 
 
+@pytest.mark.infrastructure
 def test_a_frozen_workers_turn_resumes_within_one_and_a_half_leases_and_it_is_fenced(api, fragile):
     fragile.start("worker2", command=[sys.executable, "-c", AN_HOUR_FAST])
     fragile.signal("worker", signal.SIGSTOP)
@@ -91,6 +92,7 @@ def test_a_frozen_workers_turn_resumes_within_one_and_a_half_leases_and_it_is_fe
     fragile.kill("worker2")
 
 
+@pytest.mark.infrastructure
 def test_heartbeats_hold_a_call_and_a_tool_that_outlast_the_lease(api, fragile, server):
     tag = unique()
     turn, script, _, _ = streaming(api)
@@ -107,6 +109,7 @@ def test_heartbeats_hold_a_call_and_a_tool_that_outlast_the_lease(api, fragile, 
     assert (len(script.requests), len(CALLS[tag])) == (1, 2)
 
 
+@pytest.mark.infrastructure
 def test_a_deploy_repeats_no_model_call_and_hands_on_what_outlasts_the_grace(api, fragile):
     steps = calling("invented", insist=True, **HELD), DONE
     looping = api.admit(short := Script(*steps))

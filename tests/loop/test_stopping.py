@@ -72,6 +72,7 @@ def test_if_active_interrupt_waits_and_builds_on_the_old_turn(api):
     assert following.bodies[0]["messages"][1]["content"][0]["text"] == "one two three"
 
 
+@pytest.mark.infrastructure
 def test_if_active_interrupt_gives_up_on_a_long_call(api):
     old, script = running(api, HELD)
     assert api.refused(409, session_id=old.session_id, if_active="interrupt")["details"]["interrupt_requested"]

@@ -1,10 +1,13 @@
 import secrets
 import subprocess
 
+import pytest
+
 from app.cli.programs import find_program
 from tests.support.api import LOOKUP, Script, calling
 
 
+@pytest.mark.infrastructure
 def test_a_dump_taken_in_mid_turn_finishes_beside_an_empty_redis_and_under_a_new_key(own_stack, endpoint):
     stack = own_stack("serve", "worker", TURNKEEP_LEASE_SECONDS="2")
     stack.cli("provider-keys", "set", "--app", "app", "--provider", "anthropic", stdin=b"stored")

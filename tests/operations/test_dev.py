@@ -4,6 +4,7 @@ import subprocess
 from contextlib import contextmanager
 
 import psutil
+import pytest
 
 from app.cli import local_servers
 from tests.support.api import Api
@@ -37,6 +38,7 @@ def paste(printed):
     ).stdout
 
 
+@pytest.mark.infrastructure
 def test_dev_streams_the_printed_request_and_keeps_its_data_and_key(base_settings):
     with scratch_directory() as directory:
         with dev(COMMAND, directory) as first:

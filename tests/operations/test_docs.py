@@ -10,7 +10,8 @@ import pytest
 from app.cli.commands import turnkeep
 from models import catalog
 from models.settings import Settings, provider_settings, variable
-from tests.support.api import turn_body
+from tests.support.api import Script, turn_body
+from tests.support.mcp_server import mcp_server
 from tests.support.stack import ROOT
 
 PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
@@ -46,10 +47,20 @@ def test_every_command_is_listed_with_its_options():
     assert {name: options for name, options, _ in rows("commands.md")} == leaves(turnkeep, "turnkeep")
 
 
+@pytest.fixture(scope="module")
+def mcp_url(authority):
+    with mcp_server(authority.issue_cert("localhost"), json_response=True) as url:
+        yield url
+
+
 @pytest.mark.parametrize("sample", REQUESTS, ids=range(len(REQUESTS)))
-def test_each_sample_request_runs_to_its_end(api, signing_secret, endpoint, sample):
-    ours = re.sub(r"https://example\.com/\w+", endpoint().url, sample)
-    assert api.admit_body(turn_body() | json.loads(ours)).finish().ending == ("completed", "end_turn")
+def test_each_sample_request_runs_to_its_end(api, signing_secret, endpoint, mcp_url, sample):
+    ours = sample.replace("https://example.com/mcp", mcp_url).replace('["search"]', '["add"]')
+    body = turn_body() | json.loads(re.sub(r"https://example\.com/\w+", endpoint().url, ours))
+    if "structured_output" in body["spec"]:
+        submit = {"tools": [{"name": "nvoken_submit_output", "input": {"topic": "billing"}}]}
+        body["input"] = Script(submit, {"say": "Filed."}).text
+    assert api.admit_body(body).finish().ending == ("completed", "end_turn")
 
 
 def test_the_readmes_request_streams_an_answer(api):

@@ -111,11 +111,11 @@ def test_a_reader_that_cannot_start_is_an_error(monkeypatch, tmp_path):
         read_in_child("Hi")
 
 
-def test_waiting_for_a_reader_counts_against_the_time(fetcher, endpoint, monkeypatch):
-    monkeypatch.setattr(child, "_slots", child.BoundedSemaphore(0))
+def test_waiting_for_a_reader_counts_against_the_time(egress, endpoint, monkeypatch):
+    monkeypatch.setattr(fetch, "PAGES_AT_ONCE", 0)
     monkeypatch.setattr(fetch, "SECONDS", 0.1)
     with pytest.raises(EgressFailed, match="within"):
-        fetcher.fetch(endpoint(page(b"Hi")).url)
+        fetch.Fetcher(egress).fetch(endpoint(page(b"Hi")).url)
 
 
 def test_a_reader_does_not_outlive_its_call(monkeypatch):

@@ -45,9 +45,11 @@ def store(runtime):
 
 @pytest.fixture
 def admit(runtime, scope):
+    admissions = Admissions(runtime.store, runtime.settings)
+
     def admitted(*arguments, **members):
         request = CreateInvocation().load(turn_body(*arguments, **members))
-        return Admissions(runtime.store, runtime.settings).admit(scope, request, lambda _: None).turn
+        return admissions.admit(scope, request, lambda _: None).turn
 
     return admitted
 

@@ -9,11 +9,6 @@ from tests.upgrade.releases import RELEASES, ReleasedTree
 from tests.upgrade.upgrade import SETTINGS, Upgrade
 
 
-@pytest.fixture(scope="session", autouse=True)
-def stack():
-    """In place of the shared installation, which these tests have no use for."""
-
-
 @pytest.fixture(scope="package", params=RELEASES, ids=lambda release: release.version)
 def upgrade(request, base_settings, authority, endpoint):
     with (

@@ -3,7 +3,8 @@
 import signal
 import subprocess
 
-from tests.support.stack import COMMAND, Stack, clean_environment
+from tests.support.environment import clean_environment
+from tests.support.stack import COMMAND, Stack
 
 
 class Installation(Stack):

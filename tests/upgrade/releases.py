@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.stack import ROOT, clean_environment, free_port, local_servers, wait_for_port
+from app.cli import local_servers
+from app.cli.local_servers import free_port
+from tests.support.environment import clean_environment
+from tests.support.stack import ROOT, wait_for_port
 
 
 class Release(NamedTuple):

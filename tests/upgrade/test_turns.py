@@ -77,7 +77,6 @@ def test_a_session_that_the_release_compacted_after_the_migration_goes_on(upgrad
     assert "Long ago." not in json.dumps(next_request(upgrade.stored["summary_after_migrating"]))
 
 
-@pytest.mark.xfail(strict=True, reason="0.1.0 writes it to `summaries`, which migration 0003 has already copied")
 def test_a_summary_that_the_release_wrote_after_the_migration_is_not_written_again(upgrade):
     stored = upgrade.stored["summary_after_migrating"]
     assert_remembers(next_request(stored), stored)
