@@ -35,6 +35,8 @@ def _as_sent(schema: Any) -> Any:
     if "$ref" in schema:
         return {"$ref": schema["$ref"]}
     members = {name: _as_sent(member) for name, member in schema.items()}
+    if isinstance(choices := members.get("enum"), list) and all(isinstance(choice, str) for choice in choices):
+        members["type"] = "string"
     if "discriminator" in members:
         members["oneOf"] = members.pop("anyOf")
     return members

@@ -109,7 +109,7 @@ class Stack:
         assert not check or done.returncode == 0, done.stderr
         return done.stdout.strip() if check else done
 
-    def start(self, *names, command=COMMAND, **settings):
+    def start(self, *names, command=COMMAND, cwd=None, **settings):
         for name in names:
             arguments = [name.rstrip("0123456789")]
             if arguments == ["serve"]:
@@ -117,7 +117,7 @@ class Stack:
             with self.log(name).open("ab") as log:
                 environment = clean_environment() | self.settings | settings
                 self.processes[name] = local_servers.spawn(
-                    [*command, *arguments], env=environment, stdout=log, stderr=log
+                    [*command, *arguments], cwd=cwd, env=environment, stdout=log, stderr=log
                 )
         for name in self.ports.keys() & names:
             wait_for_port(self.processes[name], self.ports[name], self.log(name))

@@ -23,7 +23,7 @@ class Installation(Stack):
         return done.stdout.strip()
 
     def start(self, *names):
-        super().start(*names, command=self.command)
+        super().start(*names, command=self.command, cwd=self.directory)  # 0.1.0 would load our celeryconfig.py
 
     def stop(self, name):
         self.processes[name].send_signal(signal.SIGTERM)
