@@ -42,7 +42,8 @@ def history(chat: str) -> list[dict[str, str]]:
 
 @app.errorhandler(ApiError)
 def refused(error: ApiError) -> tuple[dict[str, str], int]:
-    return {"error": error.code}, error.status if error.status in (400, 409, 429) else 502
+    status = error.status if error.status in (400, 409, 429) else 502  # the page can do nothing about the others
+    return {"error": error.code}, status
 
 
 def edits(turn: Turn) -> Iterator[dict[str, Any]]:

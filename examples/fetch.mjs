@@ -2,7 +2,7 @@
 // The key is a secret, so this belongs on a server and not in a page.
 
 const { TURNKEEP_URL, TURNKEEP_API_KEY, TURNKEEP_MODEL = "anthropic/claude-sonnet-5" } = process.env;
-const [provider, ...id] = TURNKEEP_MODEL.split("/");
+const [provider, ...idParts] = TURNKEEP_MODEL.split("/");
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 // Every request below is safe to repeat.
@@ -15,31 +15,43 @@ async function api(path, body) {
     }).catch(() => null);
     if (response?.ok) return response;
     const problem = response ? await response.text() : "turnkeep cannot be reached";
-    const isPassing = !response || response.status === 429 || response.status >= 500;
-    if (!isPassing || tries === 8) throw new Error(problem);
-    await pause(Number(response?.headers.get("Retry-After")) || 2 ** tries / 8);
+    const isTransient = !response || response.status === 429 || response.status >= 500;
+    if (!isTransient || tries === 8) throw new Error(problem);
+    const backoff = 0.25 * 2 ** (tries - 1);
+    await pause(Number(response?.headers.get("Retry-After")) || backoff);
   }
 }
 
-// EventSource cannot send an Authorization header, so the stream is read by hand, and resumed from the last ID.
-async function* frames(turn) {
-  for (let cursor; ; await pause(0.25)) {
-    const response = await api(`${turn}/stream${cursor ? `?cursor=${encodeURIComponent(cursor)}` : ""}`);
-    let rest = "";
+// EventSource cannot send an Authorization header, so the stream is read by hand.
+async function* events(response) {
+  let unfinished = "";
+  for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
+    const blocks = (unfinished + chunk).split("\n\n");
+    unfinished = blocks.pop();
+    for (const block of blocks) {
+      const lines = block.split("\n");
+      const field = (name) => lines.find((line) => line.startsWith(`${name}: `))?.slice(`${name}: `.length);
+      yield { id: field("id"), data: field("data") };
+    }
+  }
+}
+
+// A connection that ends is resumed from the last ID.
+async function* frames(turnPath) {
+  let cursor;
+  while (true) {
+    const query = cursor ? `?cursor=${encodeURIComponent(cursor)}` : "";
+    const response = await api(`${turnPath}/stream${query}`);
     try {
-      for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
-        const events = (rest + chunk).split("\n\n");
-        rest = events.pop();
-        for (const lines of events.map((event) => event.split("\n"))) {
-          const field = (name) => lines.find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2);
-          cursor = field("id") ?? cursor;
-          if (field("data")) yield JSON.parse(field("data"));
-        }
+      for await (const { id, data } of events(response)) {
+        cursor = id ?? cursor;
+        if (data) yield JSON.parse(data);
       }
     } catch (error) {
       if (!(error instanceof TypeError)) throw error; // fetch reports a dropped connection as a TypeError
     }
     yield { type: "stream.resync" }; // the next connection starts the preview over, or has none
+    await pause(0.25);
   }
 }
 
@@ -48,19 +60,19 @@ const admitted = await api("/invocations", {
   agent_key: "fetch-example",
   idempotency_key: crypto.randomUUID(),
   input: process.argv[2] ?? "What time is it?",
-  spec: { model: { provider, id: id.join("/") }, tools: [clock], limits: { max_iterations: 10 } },
+  spec: { model: { provider, id: idParts.join("/") }, tools: [clock], limits: { max_iterations: 10 } },
 });
-const turn = `/invocations/${(await admitted.json()).invocation_id}`;
+const turnPath = `/invocations/${(await admitted.json()).invocation_id}`;
 
 // Previews go to standard error, and only a finished answer to standard output.
 const answered = new Set();
-for await (const frame of frames(turn)) {
+for await (const frame of frames(turnPath)) {
   if (frame.type === "output_text.delta") process.stderr.write(frame.text);
   if (frame.type === "stream.resync") process.stderr.write("\n[preview withdrawn]\n");
   if (frame.type === "invocation.update") {
     const calls = (frame.invocation.pending_tool_calls ?? []).filter((call) => !answered.has(call.id));
     const results = calls.map((call) => ({ tool_call_id: call.id, content: new Date().toISOString() }));
-    if (calls.length) await api(`${turn}/tool-results`, { results });
+    if (calls.length) await api(`${turnPath}/tool-results`, { results });
     calls.forEach((call) => answered.add(call.id));
   }
   if (frame.type === "invocation.result") {

@@ -30,7 +30,8 @@ class Invoice(BaseModel):
 if len(sys.argv) != 2:
     sys.exit(__doc__)
 
+pdf = attachment(Path(sys.argv[1]))
 with Client() as client:
-    invoice = client.run([attachment(Path(sys.argv[1])), "Read this invoice."], model=MODEL, output=Invoice).output
+    invoice = client.run([pdf, "Read this invoice."], model=MODEL, output=Invoice).output
 
 print(invoice.model_dump_json(indent=2))

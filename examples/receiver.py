@@ -15,7 +15,7 @@ MODEL = os.environ.get("TURNKEEP_MODEL", "anthropic/claude-sonnet-5")
 SECRET = os.environ["TURNKEEP_SIGNING_SECRET"]
 
 app = Flask(__name__)
-app.config["MAX_CONTENT_LENGTH"] = 1 << 20
+app.config["MAX_CONTENT_LENGTH"] = 1024 * 1024
 client = Client()
 reported: set[str] = set()  # deliveries can repeat; in your own, this is a unique column
 
@@ -36,7 +36,8 @@ def receive() -> dict[str, Any]:
         abort(401)
     if isinstance(delivery, Callback):
         try:
-            return {"content": order_status.bind(delivery.call)()}
+            run_tool = order_status.bind(delivery.call)
+            return {"content": run_tool()}
         except ToolError as error:
             return {"content": str(error), "is_error": True}
     if delivery.event == "invocation.settled" and delivery.delivery_id not in reported:

@@ -39,7 +39,8 @@ class NoAnswer(TurnkeepError):
     def __str__(self) -> str:
         turn = self.invocation
         why = f"{turn.error.code}. {turn.error.message}" if turn.error else turn.stop_reason
-        return f"Turn {turn.id} has no answer: it ended as {turn.status}" + (f" ({why})" if why else "")
+        summary = f"Turn {turn.id} has no answer: it ended as {turn.status}"
+        return f"{summary} ({why})" if why else summary
 
 
 class TurnIncomplete(NoAnswer):
@@ -87,14 +88,14 @@ _BY_STATUS: dict[str, type[NoAnswer]] = {
 
 def answer_of(result: Result, shape: Shape[Any] | None) -> Answer[Any]:
     turn, messages = result.invocation, result.messages
-    if (turn.status, turn.stop_reason) != ("completed", "end_turn"):
+    if turn.status != "completed" or turn.stop_reason != "end_turn":
         raise _BY_STATUS[turn.status](turn, messages)
     text = "".join(message.text for message in messages if message.phase == "final_answer")
     if shape is None:
-        return Answer(text, text, turn, messages)
+        return Answer(output=text, text=text, invocation=turn, messages=messages)
     if turn.structured_output is None:
         raise OutputInvalid(turn, messages)
     try:
-        return Answer(shape.parse(turn.structured_output), text, turn, messages)
+        return Answer(output=shape.parse(turn.structured_output), text=text, invocation=turn, messages=messages)
     except ValidationError as error:
         raise OutputInvalid(turn, messages) from error

@@ -19,7 +19,9 @@ class Turn(Generic[Output]):
     """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
 
     def __init__(self, inner: AsyncTurn[Output]) -> None:
-        self._inner, self.id, self.idempotency_key = inner, inner.id, inner.idempotency_key
+        self._inner = inner
+        self.id = inner.id
+        self.idempotency_key = inner.idempotency_key
 
     def answer(self) -> Answer[Output]:
         """Waits for the model to finish. Anything else raises a `NoAnswer`."""

@@ -48,29 +48,26 @@ class Core(InvocationOperations, SessionOperations, LookupOperations):
         self, input: inputs.Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
     ) -> AsyncTurn[Output]:
         """Returns once the turn is stored. From then on it outlives this process."""
-        request = given(options)
-        toolbox, shape = self._equip(request.pop("tools", ()), output)
-        spec: Any = {name: request.pop(name) for name in params.SpecOptions.__annotations__ if name in request}
-        spec["model"] = _model_name(request.pop("model", ""))
-        if toolbox.declarations:
-            spec["tools"] = toolbox.declarations
-        if shape:
-            spec["structured_output"] = {"schema": shape.schema}
-        if toolbox.declarations or shape or spec.get("mcp_servers"):
-            spec["limits"] = {"max_iterations": ITERATIONS_WITH_TOOLS, **spec.get("limits", {})}
-        request["idempotency_key"] = key = or_new_key(request.get("idempotency_key"))
-        admitted = await self.create_invocation(inputs.blocks(input), spec, **request)
-        return AsyncTurn(self, admitted.invocation_id, toolbox, shape, key)
+        admission = given(options)  # once the spec's members have been taken out
+        tools = admission.pop("tools", ())
+        model = admission.pop("model", "")
+        spec_options = {name: admission.pop(name) for name in params.SpecOptions.__annotations__ if name in admission}
+        shape = _output_shape(output)
+        toolbox = self._toolbox(tools)
+        spec = _spec(model, spec_options, toolbox, shape)
+        admission["idempotency_key"] = or_new_key(admission.get("idempotency_key"))
+        admitted = await self.create_invocation(inputs.blocks(input), spec, **admission)
+        return AsyncTurn(self, admitted.invocation_id, toolbox, shape, admission["idempotency_key"])
 
     def attach(
         self, invocation_id: str, *, tools: Sequence[AnyTool] = (), output: type[Output] | None = None
     ) -> AsyncTurn[Output]:
         """A handle on a turn that was started earlier, by any process. Makes no request."""
-        return AsyncTurn(self, invocation_id, *self._equip(tools, output))
+        shape = _output_shape(output)
+        return AsyncTurn(self, invocation_id, self._toolbox(tools), shape)
 
-    def _equip(self, tools: Sequence[AnyTool], output: type[Output] | None) -> tuple[Toolbox, Shape[Output] | None]:
-        shape = None if output is None or output is str else Shape(output, "output")
-        return Toolbox(tools, self._transport.io.call), shape
+    def _toolbox(self, tools: Sequence[AnyTool]) -> Toolbox:
+        return Toolbox(tools, run=self._transport.io.call)
 
 
 class AsyncClient(Core):
@@ -95,6 +92,22 @@ class AsyncClient(Core):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+def _output_shape(output: type[Output] | None) -> Shape[Output] | None:
+    """Plain text needs no schema."""
+    return None if output is None or output is str else Shape(output, "output")
+
+
+def _spec(model: str, options: dict[str, Any], toolbox: Toolbox, shape: Shape[Any] | None) -> params.Spec:
+    spec: Any = {**options, "model": _model_name(model)}
+    if toolbox.declarations:
+        spec["tools"] = toolbox.declarations
+    if shape:
+        spec["structured_output"] = {"schema": shape.schema}
+    if toolbox.declarations or shape or spec.get("mcp_servers"):
+        spec["limits"] = {"max_iterations": ITERATIONS_WITH_TOOLS, **spec.get("limits", {})}
+    return spec
 
 
 def _model_name(model: str) -> params.ModelName:

@@ -5,7 +5,8 @@ import json
 import re
 import time
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 from turnkeep_client.errors import TurnkeepError
 from turnkeep_client.resources import Json, Resource, Status, ToolCall
@@ -58,6 +59,29 @@ class Notification(Delivery):
     invocation: InvocationFacts
 
 
+@dataclass(frozen=True)
+class _Signature:
+    delivery_id: str
+    timestamp: str
+    digest: str
+
+    @classmethod
+    def from_headers(cls, headers: Headers) -> Self:
+        found = {name.lower(): value for name, value in headers.items()}
+        version = found.get("x-nvoken-signature-version")
+        delivery_id = found.get("x-nvoken-delivery-id", "")
+        timestamp = found.get("x-nvoken-timestamp", "")
+        digest = found.get("x-nvoken-signature", "")
+        if version != "v1" or not re.fullmatch("[0-9]{1,12}", timestamp) or not (delivery_id + digest).isascii():
+            raise InvalidSignature("The signature's headers are missing or malformed.")
+        return cls(delivery_id, timestamp, digest)
+
+    def matches(self, body: bytes, secret: str) -> bool:
+        signed = f"v1.{self.delivery_id}.{self.timestamp}.".encode() + body
+        expected = hmac.digest(secret.encode(), signed, "sha256").hex()
+        return hmac.compare_digest(self.digest, f"sha256={expected}")
+
+
 def verify(
     body: bytes,
     headers: Headers,
@@ -70,19 +94,20 @@ def verify(
     secrets = [secret] if isinstance(secret, str) else secret
     if not secrets or not all(secrets):
         raise ValueError("A signing secret must not be empty.")
-    found = {name.lower(): value for name, value in headers.items()}
-    version, delivery_id, timestamp, signature = (
-        found.get(f"x-nvoken-{name}", "") for name in ("signature-version", "delivery-id", "timestamp", "signature")
-    )
-    if version != "v1" or not re.fullmatch("[0-9]{1,12}", timestamp) or not (delivery_id + signature).isascii():
-        raise InvalidSignature("The signature's headers are missing or malformed.")
-    signed = f"v1.{delivery_id}.{timestamp}.".encode() + body
-    expected = (f"sha256={hmac.digest(key.encode(), signed, 'sha256').hex()}" for key in secrets)
-    if not any(hmac.compare_digest(signature, candidate) for candidate in expected):
+    signature = _Signature.from_headers(headers)
+    if not any(signature.matches(body, candidate) for candidate in secrets):
         raise InvalidSignature("The signature does not match.")
-    if abs((time.time() if now is None else now) - int(timestamp)) > tolerance_seconds:
+    if now is None:
+        now = time.time()
+    if abs(now - int(signature.timestamp)) > tolerance_seconds:
         raise InvalidSignature("The signature's timestamp is too far from now.")
-    # Only the body is signed, so it decides the kind, and `Content-Type` and `Idempotency-Key` are not read.
+    return _parse(body)
+
+
+def _parse(body: bytes) -> Callback | Notification:
+    """Only the body is signed, so it decides the kind, and `Content-Type` and `Idempotency-Key` are not read."""
     document = json.loads(body)
-    members = document.pop("nvoken") | document
-    return (Callback if "tool_call_id" in members else Notification).model_validate(members)
+    envelope = document.pop("nvoken")
+    members = envelope | document
+    kind = Callback if "tool_call_id" in members else Notification
+    return kind.model_validate(members)

@@ -29,7 +29,8 @@ class ApiError(RequestError):
     retry_after: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.message} ({', '.join(filter(None, [f'{self.status} {self.code}', self.request_id]))})"
+        request = f", {self.request_id}" if self.request_id else ""
+        return f"{self.message} ({self.status} {self.code}{request})"
 
 
 class InvalidRequest(ApiError):
@@ -80,4 +81,8 @@ _BY_STATUS: dict[int, type[ApiError]] = {409: Conflict, 429: RateLimited}
 
 
 def kind_of(status: int, code: str) -> type[ApiError]:
-    return _BY_CODE.get(code) or _BY_STATUS.get(status) or (ServerError if status >= 500 else ApiError)
+    if code in _BY_CODE:
+        return _BY_CODE[code]
+    if status >= 500:
+        return ServerError
+    return _BY_STATUS.get(status, ApiError)

@@ -21,13 +21,22 @@ SIGNATURES = {
 def attachment(source: Path | bytes, *, title: str | None = None) -> Json:
     """An input block for a PDF or an image, whose first bytes tell which. Only a PDF has a title."""
     data = source if isinstance(source, bytes) else source.read_bytes()
-    media_type = next((name for name, start in SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
-    if media_type is None:
-        raise ValueError("An attachment must be a PDF, PNG, JPEG, GIF or WebP file.")
-    block = {"source": {"media_type": media_type, "data": base64.b64encode(data).decode()}}
-    if media_type.startswith("image/"):
-        return {"type": "image", **block}
-    return {"type": "document", **block, **({"title": title} if title else {})}
+    media_type = _media_type(data)
+    is_pdf = media_type == "application/pdf"
+    block = {
+        "type": "document" if is_pdf else "image",
+        "source": {"media_type": media_type, "data": base64.b64encode(data).decode()},
+    }
+    if is_pdf and title:
+        block["title"] = title
+    return block
+
+
+def _media_type(data: bytes) -> str:
+    for media_type, signature in SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return media_type
+    raise ValueError("An attachment must be a PDF, PNG, JPEG, GIF or WebP file.")
 
 
 def blocks(input: Input) -> list[Json]:

@@ -19,7 +19,10 @@ class AsyncListing(Generic[T]):
     def __init__(
         self, transport: Transport, kind: type[Page[T]], route: str, page_size: int | None = None, **filters: Any
     ) -> None:
-        self._transport, self._kind, self._route, self._query = transport, kind, route, {"limit": page_size, **filters}
+        self._transport = transport
+        self._kind = kind
+        self._route = route
+        self._query = {"limit": page_size, **filters}
 
     async def page(self, cursor: str | None = None) -> Page[T]:
         """The first page, or the one that a page's `next_cursor` names."""

@@ -15,9 +15,22 @@ Path = tuple[str, ...]
 
 EACH = "[]"  # the step of a path that stands for every item of a list, or value of a dict
 WRAPPER = "value"  # the root must be an object, so any other type becomes this member of one
-KEPT = {
-    *("type", "description", "enum", "properties", "required", "additionalProperties", "items", "uniqueItems"),
-    *("minItems", "maxItems", "pattern", "minLength", "maxLength", "minimum", "maximum"),
+SUPPORTED_KEYWORDS = {
+    "type",
+    "description",
+    "enum",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "uniqueItems",
+    "minItems",
+    "maxItems",
+    "pattern",
+    "minLength",
+    "maxLength",
+    "minimum",
+    "maximum",
 }
 INEXPRESSIBLE = {
     "anyOf": "is a union of several types",
@@ -52,13 +65,13 @@ class Shape(Generic[T]):
         self._is_wrapped = full.get("type") != "object" and "$ref" not in full
         if self._is_wrapped:
             full = {"type": "object", "properties": {WRAPPER: full}, "required": [WRAPPER]}
-        self.schema = self._reduce(full, (), ())
+        self.schema = self._reduce(full, path=(), within=())
 
     def parse(self, value: Json) -> T:
         """Raises pydantic's `ValidationError`."""
         value = deepcopy(value)
         for path in self._none_if_absent:
-            _fill(value, path)
+            _fill_with_none(value, path)
         return self._adapter.validate_json(json.dumps(value[WRAPPER] if self._is_wrapped else value))
 
     def _reduce(self, node: Json, path: Path, within: tuple[str, ...]) -> Json:
@@ -68,11 +81,7 @@ class Shape(Generic[T]):
                 raise self._error(path, "contains itself")
             target = self._definitions[reference.rpartition("/")[2]]
             return self._reduce(target | _without(node, "$ref"), path, (*within, reference))
-        if keyword := next((keyword for keyword in INEXPRESSIBLE if keyword in node), None):
-            is_optional = _without_none(node) != node
-            raise self._error(path, "may be None, which only a field can be" if is_optional else INEXPRESSIBLE[keyword])
-        if "type" not in node:
-            raise self._error(path, "has no single JSON type")
+        self._check_expressible(node, path)
         schema = _plain_keywords(node)
         if schema["type"] == "array":
             schema["items"] = self._reduce(node.get("items", {}), (*path, EACH), within)
@@ -80,11 +89,21 @@ class Shape(Generic[T]):
             schema["additionalProperties"] = self._reduce(values, (*path, EACH), within)
         for name, member in node.get("properties", {}).items():
             present = _without_none(member)
+            may_be_none = present != member
             schema["properties"][name] = self._reduce(present, (*path, name), within)
-            if present != member and name in node.get("required", ()):
+            if may_be_none and name in node.get("required", ()):
                 schema["required"].remove(name)
                 self._none_if_absent.append((*path, name))
         return schema
+
+    def _check_expressible(self, node: Json, path: Path) -> None:
+        if _without_none(node) != node:
+            raise self._error(path, "may be None, which only a field can be")
+        for keyword, problem in INEXPRESSIBLE.items():
+            if keyword in node:
+                raise self._error(path, problem)
+        if "type" not in node:
+            raise self._error(path, "has no single JSON type")
 
     def _error(self, path: Path, problem: str) -> SchemaError:
         place = ".".join([self._name, *path]).replace(f".{EACH}", EACH)
@@ -108,21 +127,32 @@ def _plain_keywords(node: Json) -> Json:
     node = deepcopy(_without(node, "title"))
     if "const" in node:
         node["enum"] = [node.pop("const")]
-    for exclusive, bound, step in (("exclusiveMinimum", "minimum", 1), ("exclusiveMaximum", "maximum", -1)):
-        if exclusive in node:
-            node[bound] = node.pop(exclusive) + step if node["type"] == "integer" else node[exclusive]
-    notes = [f"{name}: {json.dumps(value)}" for name, value in _without(node, *KEPT).items() if value is not None]
+    _make_bound_inclusive(node, "exclusiveMinimum", "minimum", step=1)
+    _make_bound_inclusive(node, "exclusiveMaximum", "maximum", step=-1)
+    unsupported = _without(node, *SUPPORTED_KEYWORDS)
+    notes = ", ".join(f"{name}: {json.dumps(value)}" for name, value in unsupported.items() if value is not None)
     if notes:
-        node["description"] = f"{node.get('description', '')} ({', '.join(notes)})".strip()
-    return {keyword: value for keyword, value in node.items() if keyword in KEPT}
+        node["description"] = f"{node.get('description', '')} ({notes})".strip()
+    return _without(node, *unsupported)
 
 
-def _fill(value: Any, path: Path) -> None:
+def _make_bound_inclusive(node: Json, exclusive: str, inclusive: str, *, step: int) -> None:
+    if exclusive not in node:
+        return
+    if node["type"] == "integer":
+        node[inclusive] = node.pop(exclusive) + step
+    else:  # there is no next number, so the exclusive bound stays and becomes a note
+        node[inclusive] = node[exclusive]
+
+
+def _fill_with_none(value: Any, path: Path) -> None:
+    """Sets the member at `path` to None wherever it was left out."""
     step, rest = path[0], path[1:]
     if step == EACH and isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            _fill(item, rest)
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
+            _fill_with_none(item, rest)
     elif isinstance(value, dict) and rest:
-        _fill(value.get(step), rest)
+        _fill_with_none(value.get(step), rest)
     elif isinstance(value, dict):
         value.setdefault(step, None)

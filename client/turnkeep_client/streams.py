@@ -16,11 +16,10 @@ async def follow(transport: Transport, route: str, cursor: str | None, deltas: b
     last: Frame | None = None
     while True:
         if isinstance(last, Delta):  # the next connection starts that preview over, or has none
-            ids = {"session_id": last.session_id, "invocation_id": last.invocation_id}
-            last = Resync.model_validate({"type": "stream.resync", "reason": "reconnected", "cursor": cursor, **ids})
+            last = _withdrawal(last, cursor)
             yield last
         response = await transport.send("GET", route, query={"cursor": cursor, "deltas": deltas}, accept=EVENTS)
-        with suppress(httpx2.RequestError):
+        with suppress(httpx2.RequestError):  # the connection dropped
             async with aclosing(transport.io.events(response)) as events:
                 async for event in events:
                     cursor = event.id or cursor
@@ -31,4 +30,14 @@ async def follow(transport: Transport, route: str, cursor: str | None, deltas: b
                         yield last
                         if isinstance(last, InvocationResult):
                             return
-        await transport.io.sleep(retries.backoff(0))
+        await transport.io.sleep(retries.backoff(failures=0))
+
+
+def _withdrawal(preview: Delta, cursor: str | None) -> Resync:
+    return Resync(
+        type="stream.resync",
+        reason="reconnected",
+        session_id=preview.session_id,
+        invocation_id=preview.invocation_id,
+        cursor=cursor,
+    )

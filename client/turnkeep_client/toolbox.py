@@ -34,12 +34,19 @@ class Toolbox:
                 continue
             if call.id not in self._unsent:
                 self._unsent[call.id] = await self._result(call)
-            try:
-                pending = (await self._send(call, submit)).pending_tool_calls
-            except Conflict as conflict:  # another process answered first, or the turn has ended
-                pending = calls if conflict.code == "tool_result_conflict" else []
+            self._closed |= await self._deliver(call, calls, submit)
             del self._unsent[call.id]
-            self._closed |= {call.id} | ({each.id for each in calls} - {each.id for each in pending})
+
+    async def _deliver(self, call: ToolCall, calls: list[ToolCall], submit: Submit) -> set[str]:
+        """Sends the call's result. Returns the IDs of those `calls` that no longer need one."""
+        try:
+            receipt = await self._send(call, submit)
+        except Conflict as conflict:
+            if conflict.code == "tool_result_conflict":  # another process answered first
+                return {call.id}
+            return _ids(calls)  # the turn has ended
+        no_longer_pending = _ids(calls) - _ids(receipt.pending_tool_calls)
+        return {call.id} | no_longer_pending
 
     async def _send(self, call: ToolCall, submit: Submit) -> ResultsReceipt:
         try:
@@ -56,6 +63,10 @@ class Toolbox:
         except Exception as error:
             log.exception("The tool %s failed on call %s", call.name, call.id)
             return _failure(call, f"The tool failed with {type(error).__name__}.")
+
+
+def _ids(calls: list[ToolCall]) -> set[str]:
+    return {call.id for call in calls}
 
 
 def _failure(call: ToolCall, message: str) -> ToolResult:

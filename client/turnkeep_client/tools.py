@@ -12,6 +12,9 @@ from turnkeep_client.errors import TurnkeepError
 from turnkeep_client.resources import Json, ToolCall
 from turnkeep_client.schemas import SchemaError, Shape
 
+# A parameter may have a name that a pydantic model's field may not, such as `json`.
+FIELD_PREFIX = "arg_"
+
 
 class ToolError(TurnkeepError):
     """Raise it in a tool to tell the model what went wrong. The text of any other exception is kept from it."""
@@ -23,15 +26,17 @@ class Tool:
     def __init__(
         self, function: Callable[..., Any], *, name: str | None = None, description: str | None = None
     ) -> None:
-        # What a partial has fixed, such as the user's ID, is not the model's to see or change.
-        original, fixed = (function.func, function.keywords) if isinstance(function, partial) else (function, {})
+        original = function.func if isinstance(function, partial) else function
         self._function = function
         self.name: str = name or getattr(original, "__name__", type(original).__name__)
         self.description = description or inspect.getdoc(original) or self.name
-        parameters = [p for p in inspect.signature(function, eval_str=True).parameters.values() if p.name not in fixed]
-        self._wants_call = [p.name for p in parameters if p.annotation is ToolCall]
-        # Prefixed, since a parameter may have a name that a model's field may not, such as `json`.
-        fields = {f"arg_{p.name}": self._field(p) for p in parameters if p.annotation is not ToolCall}
+        self._call_parameters: list[str] = []
+        fields: dict[str, Any] = {}
+        for parameter in _open_parameters(function):
+            if parameter.annotation is ToolCall:
+                self._call_parameters.append(parameter.name)
+            else:
+                fields[FIELD_PREFIX + parameter.name] = self._field(parameter)
         try:
             arguments = create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
         except PydanticUserError as error:
@@ -50,8 +55,8 @@ class Tool:
         except ValidationError as error:
             faults = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()}
             raise ToolError(f"Invalid arguments: {json.dumps(faults)}") from error
-        arguments = {field.removeprefix("arg_"): value for field, value in parsed}
-        return partial(self._function, **arguments, **dict.fromkeys(self._wants_call, call))
+        arguments = {field.removeprefix(FIELD_PREFIX): value for field, value in parsed}
+        return partial(self._function, **arguments, **dict.fromkeys(self._call_parameters, call))
 
     def _field(self, parameter: inspect.Parameter) -> Any:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -60,3 +65,10 @@ class Tool:
             raise SchemaError(f"{self.name}.{parameter.name} needs a type hint.")
         default = ... if parameter.default is parameter.empty else parameter.default
         return Annotated[parameter.annotation, Field(alias=parameter.name)], default
+
+
+def _open_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """What a partial has fixed, such as the user's ID, is not the model's to see or change."""
+    fixed = function.keywords if isinstance(function, partial) else {}
+    parameters = inspect.signature(function, eval_str=True).parameters
+    return [parameter for name, parameter in parameters.items() if name not in fixed]

@@ -43,7 +43,8 @@ def given(members: Members) -> dict[str, Any]:
 
 class Transport:
     def __init__(self, io: AsyncIO | BlockingIO, url: str | None, api_key: str | None, max_retries: int) -> None:
-        self.io, self._max_retries = io, max_retries
+        self.io = io
+        self._max_retries = max_retries
         self._url = (os.environ.get("TURNKEEP_URL", "") if url is None else url).rstrip("/")
         self._key = (os.environ.get("TURNKEEP_API_KEY", "") if api_key is None else api_key).strip()
         if not re.fullmatch(r"https?://[^@?#\s]+", self._url):
@@ -53,10 +54,12 @@ class Transport:
             raise ValueError("Pass `api_key` or set TURNKEEP_API_KEY: printable ASCII, with no spaces.")
 
     async def get(self, reply: type[R], route: str, **query: Any) -> R:
-        return reply.model_validate_json((await self.send("GET", route, query=query)).content)
+        response = await self.send("GET", route, query=query)
+        return reply.model_validate_json(response.content)
 
     async def post(self, reply: type[R], route: str, body: Members | None = None, *, repeatable: bool = True) -> R:
-        return reply.model_validate_json((await self.send("POST", route, body, repeatable=repeatable)).content)
+        response = await self.send("POST", route, body, repeatable=repeatable)
+        return reply.model_validate_json(response.content)
 
     async def send(
         self,
@@ -74,12 +77,12 @@ class Transport:
         url, params = f"{self._url}/v1/{route}", given(query or {})
         request = self.io.http.build_request(method, url, params=params, headers=headers, content=content)
         try:
-            return await self._persist(request, repeatable)
+            return await self._send_with_retries(request, repeatable)
         except RequestError as error:
             error.idempotency_key = (body or {}).get("idempotency_key")
             raise
 
-    async def _persist(self, request: httpx2.Request, repeatable: bool) -> httpx2.Response:
+    async def _send_with_retries(self, request: httpx2.Request, repeatable: bool) -> httpx2.Response:
         failures, may_have_landed = 0, False
         while True:
             try:
@@ -89,7 +92,8 @@ class Transport:
                     return httpx2.Response(204)  # an earlier try erased it, and its reply was lost
                 may_have_landed |= retries.may_have_landed(error)
                 pause = retries.pause_after(error, failures)
-                if pause is None or failures >= self._max_retries or (may_have_landed and not repeatable):
+                could_act_twice = may_have_landed and not repeatable
+                if pause is None or failures >= self._max_retries or could_act_twice:
                     raise
                 log.warning("Retrying %s %s in %.1f s: %s", request.method, request.url.path, pause, error)
             await self.io.sleep(pause)
@@ -97,10 +101,12 @@ class Transport:
 
     async def _attempt(self, request: httpx2.Request) -> httpx2.Response:
         """A stream comes back open; any other reply, read."""
+        accept = request.headers["Accept"]
         try:
             response = await self.io.open(request)
-            is_as_asked = response.is_success and request.headers["Accept"] in response.headers.get("Content-Type", "")
-            if not (is_as_asked and request.headers["Accept"] == EVENTS):
+            is_as_asked = response.is_success and accept in response.headers.get("Content-Type", "")
+            is_stream = is_as_asked and accept == EVENTS
+            if not is_stream:
                 await self.io.read(response)
         except httpx2.RequestError as error:
             raise Unreachable(f"No reply from {self._url}: {error!r}") from error
@@ -111,9 +117,15 @@ class Transport:
 
 def _refusal(response: httpx2.Response) -> ApiError:
     try:
-        said = Envelope.model_validate_json(response.content)
+        envelope = Envelope.model_validate_json(response.content)
     except ValidationError:
-        said = Envelope(code="unexpected_response", message="The reply did not come from turnkeep's API.")
-    status, request_id = response.status_code, response.headers.get("X-Request-Id")
-    kind = errors.kind_of(status, said.code)
-    return kind(status, said.code, said.message, said.details, request_id, retries.retry_after(response))
+        envelope = Envelope(code="unexpected_response", message="The reply did not come from turnkeep's API.")
+    kind = errors.kind_of(response.status_code, envelope.code)
+    return kind(  # by position, or the exception could not be pickled
+        response.status_code,
+        envelope.code,
+        envelope.message,
+        envelope.details,
+        response.headers.get("X-Request-Id"),
+        retries.retry_after(response),
+    )

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, Generic
 
 from turnkeep_client.answers import Answer, Output, TurnWaiting, answer_of
-from turnkeep_client.frames import Delta, Frame, InvocationResult, InvocationUpdate, TextDelta
+from turnkeep_client.draft import Draft
+from turnkeep_client.frames import Frame, InvocationResult, InvocationUpdate
 from turnkeep_client.operations.invocations import InvocationOperations
 from turnkeep_client.replies import NudgeReceipt, ResultsReceipt
-from turnkeep_client.resources import Invocation, Message, Result
+from turnkeep_client.resources import Invocation, Result
 from turnkeep_client.schemas import Shape
 from turnkeep_client.toolbox import Toolbox
 
@@ -20,8 +21,11 @@ class AsyncTurn(Generic[Output]):
     def __init__(
         self, api: InvocationOperations, id: str, toolbox: Toolbox, shape: Shape[Output] | None, key: str | None = None
     ) -> None:
-        self.id, self.idempotency_key = id, key
-        self._api, self._toolbox, self._shape = api, toolbox, shape
+        self.id = id
+        self.idempotency_key = key
+        self._api = api
+        self._toolbox = toolbox
+        self._shape = shape
         self._result: Result | None = None
 
     async def answer(self) -> Answer[Output]:
@@ -47,7 +51,8 @@ class AsyncTurn(Generic[Output]):
         async with aclosing(self._drafts(deltas=True)) as drafts:
             async for draft in drafts:
                 if draft != shown:
-                    yield (shown := draft)
+                    shown = draft
+                    yield draft
         await self.answer()
 
     async def events(self, *, deltas: bool = True) -> AsyncGenerator[Frame, None]:
@@ -81,21 +86,13 @@ class AsyncTurn(Generic[Output]):
 
     async def _drafts(self, *, deltas: bool) -> AsyncGenerator[str, None]:
         """The text after each frame, for as long as the turn can go on without its caller."""
-        messages: list[Message] = []
-        said, preview = [], ""
+        draft = Draft()
         async with aclosing(self.events(deltas=deltas)) as frames:
             async for frame in frames:
-                if isinstance(frame, InvocationUpdate):
-                    messages += frame.new_messages
-                elif isinstance(frame, InvocationResult):
-                    messages = frame.result.messages
-                if isinstance(frame, TextDelta):
-                    preview += frame.text
-                elif not isinstance(frame, Delta):
-                    said, preview = [message.text for message in messages if message.role == "assistant"], ""
-                yield "\n\n".join(filter(None, [*said, preview]))
+                draft.apply(frame)
+                yield draft.text
                 if isinstance(frame, InvocationUpdate) and self._needs_others(frame.invocation):
-                    raise TurnWaiting(frame.invocation, messages)
+                    raise TurnWaiting(frame.invocation, draft.messages)
 
     def _needs_others(self, invocation: Invocation) -> bool:
         calls = invocation.pending_tool_calls

@@ -42,7 +42,8 @@ class SessionOperations:
         self, session_id: str, *, cursor: str | None = None, page_size: int | None = None
     ) -> AsyncGenerator[replies.TranscriptPage, None]:
         """The pages of what came after `cursor`. The last one's `resume_cursor` is the next call's `cursor`."""
-        route, position = path("sessions", session_id, "transcript"), {"cursor": cursor}
+        route = path("sessions", session_id, "transcript")
+        position = {"cursor": cursor}
         while True:
             page = await self._transport.get(replies.TranscriptPage, route, limit=page_size, **position)
             yield page
