@@ -41,7 +41,8 @@ async function show() {
   takeKeyFromAddress();
   if (!hasKey()) return signOut();
   visit.abort();
-  const { signal } = (visit = new AbortController());
+  visit = new AbortController();
+  const { signal } = visit;
   try {
     if (!frame) {
       await loadIdentity(signal);

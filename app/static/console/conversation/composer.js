@@ -16,10 +16,12 @@ export function composer(feed, startTurn) {
   let stoppingId = null;
 
   async function send() {
-    const [content, turn] = [text.value, feed?.liveTurn];
+    const content = text.value;
+    const turn = feed?.liveTurn;
     if (!content.trim()) return;
-    await (turn ? postOnce(`/invocations/${turn.id}/nudge`, { content }) : startTurn(content));
-    if (text.value === content) text.value = "";
+    if (turn) await postOnce(`/invocations/${turn.id}/nudge`, { content });
+    else await startTurn(content);
+    if (text.value === content) text.value = ""; // unless more has been typed since
     if (turn) await feed.refresh(turn.id);
   }
 

@@ -27,11 +27,12 @@ function pendingWork(feed) {
       await feed.refresh(id);
     }
     const answer = (result) => act("tool-results", { results: [result] });
+    const withdraw = (nudge) => act(`pending-inputs/${nudge.id}/cancel`);
     const calls = invocation?.pending_tool_calls ?? [];
     const unread = nudges.filter(({ status }) => status === "pending");
     setChildren([
-      ...calls.map((call) => [call.id, () => toolAnswer(call, answer)]),
-      ...unread.map((nudge) => [nudge.id, () => pendingNudge(nudge, () => act(`pending-inputs/${nudge.id}/cancel`))]),
+      ...calls.map((call) => ({ key: call.id, build: () => toolAnswer(call, answer) })),
+      ...unread.map((nudge) => ({ key: nudge.id, build: () => pendingNudge(nudge, () => withdraw(nudge)) })),
     ]);
   });
   return node;

@@ -29,10 +29,14 @@ const ADVICE = {
   structured_output_unsatisfied: "Simplify the schema, or allow more iterations.",
 };
 
+function failure({ code, message, details }) {
+  return PROVIDER_FAILURES[details?.provider_failure_class] ?? `${message} ${ADVICE[code] ?? ""}`;
+}
+
 /** Nothing for a turn that is live, or that simply finished. */
 export function ending({ status, stop_reason: reason, error }) {
-  if (error)
-    return PROVIDER_FAILURES[error.details?.provider_failure_class] ?? `${error.message} ${ADVICE[error.code] ?? ""}`;
+  if (error) return failure(error);
   if (status === "cancelled") return "Cancelled on request. Later turns will not see what it had done.";
-  return STOPS[reason] ?? (status === "incomplete" ? `It stopped at a limit: ${reason}.` : undefined);
+  if (STOPS[reason]) return STOPS[reason];
+  if (status === "incomplete") return `It stopped at a limit: ${reason}.`;
 }

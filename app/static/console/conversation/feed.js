@@ -61,25 +61,31 @@ export class Feed extends EventTarget {
   /** Reads what the transcript does not tell of a turn: attempts, its ending, open calls and nudges. */
   async refresh(id) {
     const turn = this.#turn(id);
-    const ticket = ++turn.reads;
+    const version = ++turn.readsStarted;
     const [invocation, nudges] = await Promise.all([
       get(`/invocations/${id}`, {}, this.signal),
       get(`/invocations/${id}/pending-inputs`, { limit: 100 }, this.signal),
     ]);
-    if (ticket < turn.version) return; // a later read has landed
-    Object.assign(turn, { invocation, nudges: nudges.items, version: ticket });
+    if (version < turn.version) return; // a later read has landed
+    Object.assign(turn, { invocation, nudges: nudges.items, version });
     this.#changed();
   }
 
   async #run() {
     while (!this.signal.aborted) {
       try {
-        await (this.isLoaded ? this.#drain((page) => this.#update(page)) : this.#load());
+        if (this.isLoaded) await this.#drain((page) => this.#update(page));
+        else await this.#load();
         this.problem = null;
         this.#changed();
         const isIdle = !isLive(this.lastTurn?.changes.at(-1).status);
         if (isIdle && this.invocationId) return;
-        await this.#pause(isIdle || document.hidden ? IDLE_MS : await this.#follow());
+        if (isIdle || document.hidden) {
+          await this.#pause(IDLE_MS);
+        } else {
+          const reconnectAfter = await this.#follow();
+          await this.#pause(reconnectAfter);
+        }
       } catch (error) {
         if (this.signal.aborted) return;
         this.hasStopped = FINAL_REFUSALS.includes(error.status);
@@ -169,9 +175,9 @@ export class Feed extends EventTarget {
       for (const block of message.content) if (block.type === "tool_use") this.toolNames.set(block.id, block.name);
     }
     for (const change of this.#own(changes)) this.#turn(change.invocation_id).changes.push(change);
-    if (messages.some(({ role }) => role === "assistant") || changes.some(({ status }) => !isLive(status))) {
-      this.previews.clear();
-    }
+    const hasReply = messages.some(({ role }) => role === "assistant");
+    const hasEnding = changes.some(({ status }) => !isLive(status));
+    if (hasReply || hasEnding) this.previews.clear();
     this.#cursor = cursor;
     this.#changed();
   }
@@ -180,9 +186,10 @@ export class Feed extends EventTarget {
     return this.invocationId ? items.filter((item) => item.invocation_id === this.invocationId) : items;
   }
 
+  /** Makes the turn's record the first time that it is asked for. */
   #turn(id) {
     if (!this.turns.has(id))
-      this.turns.set(id, { id, changes: [], invocation: null, nudges: [], reads: 0, version: 0 });
+      this.turns.set(id, { id, changes: [], invocation: null, nudges: [], readsStarted: 0, version: 0 });
     return this.turns.get(id);
   }
 

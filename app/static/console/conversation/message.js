@@ -22,15 +22,11 @@ function disclosure(iconName, title, value, isError = false) {
 }
 
 function sources(citations) {
-  const titles = new Map(citations.filter(({ url }) => url).map(({ url, title }) => [url, String(title ?? url)]));
-  return (
-    titles.size > 0 &&
-    h(
-      "p.sources",
-      "Sources",
-      [...titles].map(([url, title]) => link(url, title)),
-    )
-  );
+  const linked = citations.filter(({ url }) => url);
+  if (!linked.length) return null;
+  const titleByUrl = new Map(linked.map(({ url, title }) => [url, String(title ?? url)]));
+  const links = [...titleByUrl].map(([url, title]) => link(url, title));
+  return h("p.sources", "Sources", links);
 }
 
 function blockNode(block, role, toolNames) {
@@ -63,12 +59,12 @@ function joinPassages(blocks) {
   const joined = [];
   for (const block of blocks) {
     const last = joined.at(-1);
-    if (block.type !== "text" || last?.type !== "text") joined.push({ ...block });
-    else
-      Object.assign(last, {
-        text: last.text + block.text,
-        citations: [last.citations ?? [], block.citations ?? []].flat(),
-      });
+    if (block.type === "text" && last?.type === "text") {
+      last.text += block.text;
+      last.citations = [...(last.citations ?? []), ...(block.citations ?? [])];
+    } else {
+      joined.push({ ...block });
+    }
   }
   return joined;
 }

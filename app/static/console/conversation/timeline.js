@@ -30,7 +30,10 @@ function draw(node, changes) {
 export function timeline(changes) {
   const node = draw(h("div.timeline"), changes);
   if (isLive(changes.at(-1)?.status)) {
-    const ticking = setInterval(() => (node.isConnected ? draw(node, changes) : clearInterval(ticking)), 500);
+    const ticking = setInterval(() => {
+      if (node.isConnected) draw(node, changes);
+      else clearInterval(ticking);
+    }, 500);
   }
   return node;
 }

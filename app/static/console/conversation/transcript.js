@@ -21,11 +21,11 @@ export function transcript(feed) {
   const setRows = keyedChildren(rows);
   const earlier = pager(
     button("Show earlier", () => slide(-STEP)),
-    button("Jump to first", () => jump(false)),
+    button("Jump to first", () => jump({ toEnd: false })),
   );
   const later = pager(
     button("Show later", () => slide(STEP)),
-    button("Jump to latest", () => jump(true)),
+    button("Jump to latest", () => jump({ toEnd: true })),
   );
   const node = h(
     "div.transcript",
@@ -38,7 +38,7 @@ export function transcript(feed) {
 
   function draw() {
     isDrawDue = false;
-    if (!feed.isLoaded) return setRows([[feed.messages.length, () => loading(feed)]]);
+    if (!feed.isLoaded) return setRows([{ key: feed.messages.length, build: () => loading(feed) }]);
     if (isFollowing) start = lastStart();
     setRows(entries(feed, start));
     earlier.show(start, "earlier");
@@ -50,14 +50,17 @@ export function transcript(feed) {
     const messages = rows.querySelectorAll("[data-sequence]");
     const anchor = messages[by < 0 ? 0 : messages.length - 1];
     const top = anchor.getBoundingClientRect().top;
-    [start, isFollowing] = [Math.min(lastStart(), Math.max(0, start + by)), false];
+    start = Math.min(lastStart(), Math.max(0, start + by));
+    isFollowing = false;
     draw();
     node.scrollTop += anchor.getBoundingClientRect().top - top;
     node.focus();
   }
 
-  function jump(toEnd) {
-    [start, isFollowing, node.scrollTop] = [0, toEnd, 0];
+  function jump({ toEnd }) {
+    start = 0;
+    node.scrollTop = 0;
+    isFollowing = toEnd; // which makes `draw` move to the end
     draw();
     node.focus();
   }
@@ -92,18 +95,22 @@ function pager(...buttons) {
   return { node, show };
 }
 
-/** The window's rows, as [key, build]. A key changes when its row must be drawn again. */
+const noMessages = () => emptyState("sessions", "No messages yet", "The first turn will show here as it runs.");
+
+/** The window's rows. A key changes when its row must be drawn again. */
 function entries({ messages, turns, toolNames, previews, liveTurn }, start) {
-  if (!messages.length)
-    return [["empty", () => emptyState("sessions", "No messages yet", "The first turn will show here as it runs.")]];
-  return messages.slice(start, start + WINDOW).flatMap((message, offset) => {
-    const found = [[message.id, () => messageNode(message, toolNames)]];
+  if (!messages.length) return [{ key: "empty", build: noMessages }];
+  const rows = [];
+  for (const [offset, message] of messages.slice(start, start + WINDOW).entries()) {
+    rows.push({ key: message.id, build: () => messageNode(message, toolNames) });
     const turn = turns.get(message.invocation_id);
-    if (messages[start + offset + 1]?.invocation_id === turn.id) return found;
+    const isLastOfTurn = messages[start + offset + 1]?.invocation_id !== turn.id;
+    if (!isLastOfTurn) continue;
     if (turn === liveTurn && previews.size) {
       const parts = [...previews.values()];
-      found.push([`preview ${parts.map(({ text }) => text.length)}`, () => previewNode(parts)]);
+      rows.push({ key: `preview ${parts.map(({ text }) => text.length)}`, build: () => previewNode(parts) });
     }
-    return [...found, [turnStamp(turn), () => turnSummary(turn)]];
-  });
+    rows.push({ key: turnStamp(turn), build: () => turnSummary(turn) });
+  }
+  return rows;
 }

@@ -22,7 +22,7 @@ export async function loadIdentity(signal) {
 }
 
 export class ApiError extends Error {
-  constructor(message, status = 0, requestId = null, retryAfterSeconds = 0) {
+  constructor(message, { status = 0, requestId = null, retryAfterSeconds = 0 } = {}) {
     super(message);
     Object.assign(this, { status, requestId, retryAfterSeconds });
   }
@@ -31,7 +31,11 @@ export class ApiError extends Error {
 async function refusal(response) {
   const envelope = await response.json().catch(() => ({}));
   const message = envelope.message ?? `The server answered with status ${response.status}.`;
-  return new ApiError(message, response.status, envelope.request_id, Number(response.headers.get("Retry-After")) || 0);
+  return new ApiError(message, {
+    status: response.status,
+    requestId: envelope.request_id,
+    retryAfterSeconds: Number(response.headers.get("Retry-After")) || 0,
+  });
 }
 
 export async function send(method, path, { query = {}, body, signal } = {}) {
@@ -65,12 +69,16 @@ export async function getAll(path, query, signal) {
 const agentKeys = new Map();
 
 export async function agentKey(agentId) {
-  if (agentId && !agentKeys.has(agentId)) agentKeys.set(agentId, (await get(`/agents/${agentId}`)).agent_key);
+  if (agentId && !agentKeys.has(agentId)) {
+    const agent = await get(`/agents/${agentId}`);
+    agentKeys.set(agentId, agent.agent_key);
+  }
   return agentKeys.get(agentId);
 }
 
 /** The same records, each with the `agent_key` of its `agent_id`. */
 export async function withAgentKeys(records) {
-  await Promise.all([...new Set(records.map((record) => record.agent_id))].map(agentKey));
+  const agentIds = new Set(records.map((record) => record.agent_id));
+  await Promise.all([...agentIds].map(agentKey));
   return records.map((record) => ({ ...record, agent_key: agentKeys.get(record.agent_id) }));
 }

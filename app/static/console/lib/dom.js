@@ -28,13 +28,13 @@ export function setText(node, text) {
 }
 
 /**
- * Returns a function that sets a list's children from [key, build] pairs.
+ * Returns a function that sets a list's children from entries of the form {key, build}.
  * A child whose key stays is left in place, and so keeps its focus, selection and typed text.
  */
 export function keyedChildren(parent) {
   let built = new Map();
   return (entries) => {
-    const wanted = new Map(entries.map(([key, build]) => [key, built.get(key) ?? build()]));
+    const wanted = new Map(entries.map(({ key, build }) => [key, built.get(key) ?? build()]));
     for (const [key, node] of built) if (!wanted.has(key)) node.remove();
     let next = parent.firstChild;
     for (const node of wanted.values()) {

@@ -16,6 +16,6 @@ async function* frames(body) {
     lines[0] = partialLine + lines[0];
     partialLine = lines.pop();
     // A frame is one line of JSON that names its own type and cursor.
-    for (const line of lines) if (line.startsWith("data:")) yield parseJson(line.slice(5));
+    for (const line of lines) if (line.startsWith("data:")) yield parseJson(line.slice("data:".length));
   }
 }

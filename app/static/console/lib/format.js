@@ -9,7 +9,7 @@ export const NONE = "–";
 export const count = formatter({});
 export const compact = formatter({ notation: "compact", maximumFractionDigits: 1 });
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const dollars = (amount) => (amount > 0 && amount < 0.01 ? fractionsOfCents : cents)(amount);
+export const dollars = (amount) => (amount > 0 && amount < 0.01 ? fractionsOfCents(amount) : cents(amount));
 export const moment = (time) => dateAndTime.format(new Date(time));
 export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -27,7 +27,8 @@ export function duration(milliseconds) {
   const minutes = Math.floor(seconds / 60);
   if (seconds < 1) return `${Math.round(milliseconds)} ms`;
   if (minutes < 1) return `${(milliseconds / 1000).toFixed(1)} s`;
-  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 export const inputTokens = (usage) =>

@@ -5,8 +5,10 @@ import { post } from "./api.js";
 let unconfirmed = null;
 
 // crypto.randomUUID is missing on plain HTTP.
-export const newKey = () =>
-  `console-${[...crypto.getRandomValues(new Uint32Array(3))].map((n) => n.toString(36)).join("")}`;
+export function newKey() {
+  const numbers = [...crypto.getRandomValues(new Uint32Array(3))];
+  return `console-${numbers.map((number) => number.toString(36)).join("")}`;
+}
 
 /** Repeating a request that has not yet succeeded repeats its key. */
 export async function postOnce(path, body) {

@@ -17,7 +17,7 @@ const PAGES = new Map([
 export function pageFor(route) {
   const section = route.section || sections()[0];
   const render = PAGES.get(section)?.[route.id ? "one" : "whole"];
-  if (!render) throw new ApiError("The console has no page at this address.", 404);
-  if (!sections().includes(section)) throw new ApiError("This key can read, but cannot run turns.", 403);
+  if (!render) throw new ApiError("The console has no page at this address.", { status: 404 });
+  if (!sections().includes(section)) throw new ApiError("This key can read, but cannot run turns.", { status: 403 });
   return { section, render };
 }

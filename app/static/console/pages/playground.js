@@ -44,7 +44,10 @@ export async function playgroundPage({ id, signal }) {
   }
 
   const { problem, run } = actionRunner();
-  const viewCode = () => showCode(request(page.querySelector("#message").value || lastInput(feed) || "Hello"), page);
+  function viewCode() {
+    const input = page.querySelector("#message").value || lastInput(feed) || "Hello";
+    showCode(request(input), page);
+  }
   const body = feed ? conversation(feed, startTurn) : blankConversation(startTurn);
   body.querySelector(".dock").prepend(problem);
   const page = splitPage({

@@ -30,10 +30,8 @@ const COLUMNS = [
   { title: "Cost", cell: ({ buckets }) => dollars(costOf(buckets)), isNumber: true },
 ];
 
-const lastDays = (number) =>
-  Array.from({ length: number }, (_, index) =>
-    new Date(Date.now() - (number - 1 - index) * DAY_MS).toISOString().slice(0, 10),
-  );
+const utcDay = (daysAgo) => new Date(Date.now() - daysAgo * DAY_MS).toISOString().slice(0, 10);
+const lastDays = (length) => Array.from({ length }, (_, daysAgo) => utcDay(daysAgo)).reverse();
 
 function choices(name, labels, view) {
   const choice = ([value, label]) => {
@@ -47,7 +45,8 @@ function report(items, days, view) {
   const grouped = [...Map.groupBy(items, ({ provider, model }) => `${provider}/${model}`)];
   grouped.sort(([, first], [, second]) => costOf(second) - costOf(first));
   const models = grouped.map(([name, buckets], index) => ({ name, buckets, index }));
-  const [measure, format] = view.metric === "cost" ? [costOf, dollars] : [tokensOf, compact];
+  const measure = view.metric === "cost" ? costOf : tokensOf;
+  const format = view.metric === "cost" ? dollars : compact;
   const series = models.map(({ name, buckets }) => ({
     name,
     valueOn: (day) => measure(buckets.filter((one) => one.day === day)),

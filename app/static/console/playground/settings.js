@@ -1,12 +1,12 @@
-// The playground's form, and the spec that it describes. The draft lasts as long as the tab.
+// The playground's form, which edits a draft. The draft lasts as long as the tab.
 
 import { h } from "../lib/dom.js";
 import { compact } from "../lib/format.js";
-import { parseJson, prettyJson } from "../lib/json.js";
+import { prettyJson } from "../lib/json.js";
 import { button, field } from "../ui/parts.js";
+import { OTHER, specOf } from "./spec.js";
 
 const DRAFT = "turnkeep.playground";
-const OTHER = "other";
 const EXAMPLE_TOOL = {
   name: "get_weather",
   description: "Get the current weather in a city.",
@@ -65,11 +65,11 @@ function toolFields(draft, save) {
       ? { name: "", description: "", schema: prettyJson({ type: "object" }) }
       : { ...EXAMPLE_TOOL };
     draft.tools.push(tool);
-    list.appendChild(editor(tool, true)).querySelector("input").focus();
+    list.appendChild(editor(tool, { open: true })).querySelector("input").focus();
     save();
   });
 
-  function editor(tool, open) {
+  function editor(tool, { open }) {
     const title = h("summary.mono", tool.name);
     const remove = () => {
       draft.tools.splice(draft.tools.indexOf(tool), 1);
@@ -89,29 +89,9 @@ function toolFields(draft, save) {
     return node;
   }
 
-  list.append(...draft.tools.map((tool) => editor(tool, false)));
+  list.append(...draft.tools.map((tool) => editor(tool, { open: false })));
   const mayFetch = h("label.check", bound(h("input", { type: "checkbox" }), draft, "mayFetch"), "Fetch web pages");
   return h("section", h("h2", "Tools"), mayFetch, list, add);
-}
-
-function hostTool({ name, description, schema }) {
-  try {
-    return { name, description, mode: "host", input_schema: parseJson(schema) };
-  } catch (error) {
-    throw new Error(`The input schema of ${name || "a tool"} is not JSON: ${error.message}`);
-  }
-}
-
-function specOf(draft) {
-  const [provider, ...id] = (draft.model === OTHER ? draft.otherModel.trim() : draft.model).split("/");
-  if (!id.length) throw new Error("Name the model as provider/id, such as local/llama3.2.");
-  const tools = [...draft.tools.map(hostTool), ...(draft.mayFetch ? [{ name: "nvoken_fetch", mode: "builtin" }] : [])];
-  return {
-    model: { provider, id: id.join("/") },
-    ...(draft.instructions.trim() && { instructions: draft.instructions }),
-    ...(tools.length && { tools }),
-    ...(draft.maxIterations && { limits: { max_iterations: Number(draft.maxIterations) } }),
-  };
 }
 
 /** `spec()` throws an error fit to show when the form cannot be read. */

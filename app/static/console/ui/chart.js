@@ -20,7 +20,7 @@ function gridStep(highest) {
   return magnitude * [1, 2, 3, 4, 5, 10].find((factor) => factor * magnitude >= exact);
 }
 
-function column(day, parts, top, format, isLate) {
+function column({ day, parts, top, format, isLate }) {
   const shown = parts.filter(({ value }) => value > 0);
   if (!shown.length) return h("div.column");
   const description = `${dayLabel(day)}: ${shown.map(({ name, value }) => `${name} ${format(value)}`).join(", ")}`;
@@ -42,7 +42,7 @@ export function chart(days, series, format) {
   const step = gridStep(Math.max(...stacks.map((parts) => sum(parts.map(({ value }) => value)))));
   const ticks = Array.from({ length: GRID_LINES + 1 }, (_, line) => h("span", format(step * (GRID_LINES - line))));
   const columns = days.map((day, index) =>
-    column(day, stacks[index], step * GRID_LINES, format, index >= days.length / 2),
+    column({ day, parts: stacks[index], top: step * GRID_LINES, format, isLate: index >= days.length / 2 }),
   );
   const labelEvery = Math.ceil(days.length / DAY_LABELS);
   const hasLabel = (index) => index % labelEvery === Math.floor(labelEvery / 2);

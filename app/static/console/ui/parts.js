@@ -51,7 +51,11 @@ export function table(columns, records) {
 
 /** A conversation beside a panel. A narrow screen shows one of them at a time. */
 export function splitPage({ title, actions, body, panelName, panel }) {
-  const toggle = button(panelName, () => (toggle.ariaExpanded = page.classList.toggle("shows-panel")), ".panel-toggle");
+  function togglePanel() {
+    const isShown = page.classList.toggle("shows-panel");
+    toggle.ariaExpanded = isShown;
+  }
+  const toggle = button(panelName, togglePanel, ".panel-toggle");
   toggle.ariaExpanded = false;
   const header = pageHeader(title, h("div.row", actions, toggle));
   const page = h("div.split", header, body, h("aside", { "aria-label": panelName }, panel));

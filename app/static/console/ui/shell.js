@@ -39,11 +39,15 @@ export function shell(onSignOut) {
     },
 
     show(page) {
-      const [focusedId, isFirst] = [document.activeElement.id, !main.firstChild];
-      fill(main, page).ariaBusy = null;
+      const focusedId = document.activeElement.id;
+      const isFirstPage = !main.firstChild;
+      fill(main, page);
+      main.ariaBusy = null;
       main.scrollTop = 0;
       document.title = `${main.querySelector("h1").textContent} · turnkeep`;
-      if (!isFirst) ((focusedId && document.getElementById(focusedId)) || main).focus();
+      if (isFirstPage) return;
+      const sameControl = focusedId ? document.getElementById(focusedId) : null;
+      (sameControl ?? main).focus();
     },
   };
 }
