@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from dataclasses import dataclass
 
 import httpx2
 from turnkeep_client import AsyncTurn
@@ -54,11 +55,27 @@ class Awaited:
             yield item
 
 
+@dataclass
+class Reply:
+    request: httpx2.Request
+    status: int
+    at: float
+
+
 class Wire:
     """Each of `faults` meets one reply of the real server: it may change the reply, or raise in its place."""
 
     def __init__(self):
-        self.requests, self.replies, self.faults = [], [], []
+        self.replies, self.faults = [], []
+
+    @property
+    def requests(self):
+        return [reply.request for reply in self.replies]
+
+    @property
+    def resumed_streams(self):
+        """A reconnect that is refused, as when Postgres is slow to let a new API in, resumes nothing."""
+        return sum(reply.status == 200 and "cursor" in reply.request.url.params for reply in self.replies)
 
     def client(self):
         return httpx2.Client(event_hooks={"response": [self._meet]}, timeout=30, trust_env=False)
@@ -70,8 +87,7 @@ class Wire:
         return httpx2.AsyncClient(event_hooks={"response": [meet]}, timeout=30, trust_env=False)
 
     def _meet(self, response):
-        self.requests.append(response.request)
-        self.replies.append((response.status_code, time.monotonic()))
+        self.replies.append(Reply(response.request, response.status_code, time.monotonic()))
         if self.faults and (fault := self.faults.pop(0)):
             fault(response)
 

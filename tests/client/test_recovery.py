@@ -4,6 +4,7 @@ from email.utils import formatdate
 
 import httpx2
 import pytest
+import requests
 import turnkeep_client as tk
 from turnkeep_client import retries
 from turnkeep_client.frames import InvocationResult, InvocationUpdate, Resync, TextDelta
@@ -20,7 +21,10 @@ SECOND_API = {"TURNKEEP_APP_LIVE_TURNS": "1"}
 @pytest.fixture(scope="module")
 def second_api(stack):
     stack.start("serve2", **SECOND_API)
-    yield stack.url("serve2")
+    url = stack.url("serve2")
+    # The port opens before the API has subscribed to previews, and those that it misses are not sent again.
+    eventually(lambda: requests.get(f"{url}/readyz").json().get("redis") == "ok")
+    yield url
     stack.kill("serve2")
 
 
@@ -34,21 +38,27 @@ def test_streams_survive_the_api_being_killed_in_mid_message(stack, second_api, 
     def has_previewed(name):
         return any(isinstance(frame, TextDelta) and frame.text == "It" for frame in seen[name])
 
-    def resumed(client):
-        return len({sent.url.path for sent in client.wire.requests if "cursor" in sent.url.params})
+    def wait_until(condition):
+        """A follower that has failed raises its own error here, which a timeout would hide."""
+        eventually(lambda: condition() or any(each.done() for each in following))
+        for each in following:
+            if each.done():
+                each.result()
+                pytest.fail("a stream ended before the turn did")
 
     with ThreadPoolExecutor() as pool:
         following = [pool.submit(seen[name].extend, stream) for name, stream in zip(seen, streams, strict=True)]
         try:
-            eventually(lambda: "Looking.\n\nIt" in seen["text"] and all(map(has_previewed, ["frames", "transcript"])))
+            wait_until(lambda: "Looking.\n\nIt" in seen["text"] and all(map(has_previewed, ["frames", "transcript"])))
             stack.kill("serve2")
             stack.start("serve2", **SECOND_API)
-            eventually(lambda: (resumed(first), resumed(second)) == (1, 2))
+            wait_until(lambda: first.wire.resumed_streams + second.wire.resumed_streams >= 3)
         finally:
             script.open_gate()
         for each in following:
             each.result()
 
+    assert (first.wire.resumed_streams, second.wire.resumed_streams) == (1, 2)
     assert seen["text"][-1] == "Looking.\n\nIt has shipped."
     assert all(seen["text"][-1].startswith(text) for text in seen["text"])
     assert "reconnected" in [frame.reason for frame in seen["frames"] if isinstance(frame, Resync)]
@@ -65,9 +75,9 @@ def test_retry_after_is_honoured(second_api, connect, api, flavour):
     client, blocker = connect(flavour, second_api), api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]})
     client.wire.faults = [lambda _: blocker.post("cancel")]
     client.start("hi", model=MODEL)
-    (refusal, refused_at), (admission, admitted_at) = client.wire.replies
-    assert (refusal, admission) == (429, 202)
-    assert admitted_at - refused_at >= 1
+    refusal, admission = client.wire.replies
+    assert (refusal.status, admission.status) == (429, 202)
+    assert admission.at - refusal.at >= 1
 
 
 def test_a_retried_model_call_withdraws_its_preview(client):
