@@ -145,7 +145,9 @@ def test_an_id_cannot_steer_a_request_to_another_route(sync_client):
 @pytest.mark.parametrize(
     ("url", "key"), [("", "k"), ("http://u:SECRET@127.0.0.1", "k"), (None, ""), (None, "SECRET\nx")]
 )
-def test_bad_settings_are_named_and_not_quoted(environment, url, key):
+def test_bad_settings_are_named_and_not_quoted(monkeypatch, url, key):
+    monkeypatch.setenv("TURNKEEP_URL", "http://127.0.0.1")
+    monkeypatch.setenv("TURNKEEP_API_KEY", "valid")
     with pytest.raises(ValueError, match="TURNKEEP_") as caught:
         tk.Client(url, key)
     assert "SECRET" not in str(caught.value)

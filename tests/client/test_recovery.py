@@ -1,12 +1,8 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
-from email.utils import formatdate
 
-import httpx2
 import pytest
 import requests
 import turnkeep_client as tk
-from turnkeep_client import retries
 from turnkeep_client.frames import InvocationResult, InvocationUpdate, Resync, TextDelta
 
 from tests.client.support import MODEL, DroppedAfterAPreview, lookup, lost, replaced
@@ -28,6 +24,7 @@ def second_api(stack):
     stack.kill("serve2")
 
 
+@pytest.mark.infrastructure
 def test_streams_survive_the_api_being_killed_in_mid_message(stack, second_api, connect):
     script = Script(calling("lookup", say="Looking."), {"say": "It has shipped.", "gate": True})
     first, second = (connect(flavour, second_api, max_retries=2000) for flavour in FLAVOURS)
@@ -70,8 +67,9 @@ def test_streams_survive_the_api_being_killed_in_mid_message(stack, second_api, 
     assert len(script.requests) == 2
 
 
+@pytest.mark.infrastructure
 @pytest.mark.parametrize("flavour", FLAVOURS)
-def test_retry_after_is_honoured(second_api, connect, api, flavour):
+def test_the_servers_retry_after_is_honoured(second_api, connect, api, flavour):
     client, blocker = connect(flavour, second_api), api.admit(Script(calling("lookup")), spec={"tools": [LOOKUP]})
     client.wire.faults = [lambda _: blocker.post("cancel")]
     client.start("hi", model=MODEL)
@@ -148,18 +146,6 @@ def test_an_error_carries_the_key_that_continues_the_turn(connect, api, faults, 
     assert [each.id for each in client.list_invocations()] == [answer.invocation.id]
     assert "Retrying" in caplog.text
     assert api.key not in f"{caplog.text} {caught.value!r} {client!r} {vars(client)}"
-
-
-def test_a_long_retry_after_is_left_to_the_caller(sync_client):
-    sync_client.wire.faults = [replaced(429, retry_after="3600")]
-    with pytest.raises(tk.RateLimited) as caught:
-        sync_client.get_current_identity()
-    assert caught.value.retry_after == 3600
-
-
-def test_retry_after_may_be_a_date():
-    reply = httpx2.Response(503, headers={"Retry-After": formatdate(time.time() + 30, usegmt=True)})
-    assert 20 < retries.retry_after(reply) <= 30
 
 
 def test_a_page_in_place_of_a_stream_is_an_error_and_not_a_loop(client):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=20_000)
 
 # The console pauses between polls and before it reconnects. Tests need not wait that long.
-SHORT_PAUSES = "{ const later = setTimeout; window.setTimeout = (run, ms) => later(run, ms / 5); }"
+SHORT_PAUSES = "{ const later = setTimeout; window.setTimeout = (run, ms) => later(run, ms / 20); }"
 
 
 # Not for the whole run: while Playwright is up, its event loop keeps other tests from starting their own.
