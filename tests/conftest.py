@@ -35,7 +35,7 @@ def endpoint(authority):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment():
+def own_settings():
     """This process's settings. They name no server until a test asks for one."""
     unreachable = {"DATABASE_URL": "postgresql://127.0.0.1:1/none", "REDIS_URL": "redis://127.0.0.1:1"}
     with only_settings(unreachable | {"TURNKEEP_SECRET_KEY": secrets.token_urlsafe(32)}):
@@ -43,20 +43,20 @@ def environment():
 
 
 @pytest.fixture(scope="session")
-def base_settings(environment, authority):
+def base_settings(own_settings, authority):
     """Starts the scripted provider."""
     with scripted_provider() as url, scratch_directory() as directory:
         Script.provider_url = url
         authority.cert_pem.write_to_path(directory / "ca.pem")
         ours = provider_settings(url) | {
-            "TURNKEEP_SECRET_KEY": environment["TURNKEEP_SECRET_KEY"],
+            "TURNKEEP_SECRET_KEY": own_settings["TURNKEEP_SECRET_KEY"],
             "TURNKEEP_ECHO": "true",
             "TURNKEEP_PROVIDER_BACKOFF_SECONDS": "0.02",
             "TURNKEEP_PROVIDER_PATIENCE_SECONDS": "1.5",
             "TURNKEEP_EGRESS_ALLOW": "127.0.0.1/32, ::1/128",
             "TURNKEEP_EGRESS_CA_FILE": str(directory / "ca.pem"),
         }
-        with only_settings(environment | ours):
+        with only_settings(own_settings | ours):
             yield ours
 
 

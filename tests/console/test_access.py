@@ -1,10 +1,13 @@
 """Serving the console, signing in, and what each kind of key sees."""
 
+import pytest
 import requests
 from playwright.sync_api import expect
 
 from tests.console.steps import button, field, heading, last_status, link, replies, say
 from tests.support.api import LOOKUP, Script, calling
+
+pytestmark = pytest.mark.infrastructure
 
 
 def test_files_are_served_under_a_strict_policy(stack):

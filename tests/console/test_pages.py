@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.steps import button, field, heading, last_status, link, replies
 from tests.support.api import LOOKUP, Script, calling
+
+pytestmark = pytest.mark.infrastructure
 
 
 def rows(page):

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from tests.console.steps import button, choose_scripted_model, field, last_status, replies, say
 from tests.support.api import Script
 
+pytestmark = pytest.mark.infrastructure
+
 
 def start(page, visit, *steps):
     """Returns once the first word of a gated reply shows."""
@@ -38,7 +40,6 @@ def test_a_reply_streams_and_a_reload_in_mid_turn_resumes_it(page, visit):
     expect(page.locator(".turn .badge")).to_have_text(["Completed", "Completed"])
 
 
-@pytest.mark.infrastructure
 def test_a_retried_model_call_replaces_its_preview(page, visit):
     visit("playground")
     choose_scripted_model(page)
@@ -128,7 +129,6 @@ def test_a_failed_send_says_why_keeps_the_text_and_repeats_safely(page, visit, a
     assert len(api.pages("/v1/invocations")) == 1
 
 
-@pytest.mark.infrastructure
 def test_the_copied_curl_and_python_run(page, visit, api):
     awkward = 'it\'s "true" \\ $HOME `null` é🙂'
     visit("playground")

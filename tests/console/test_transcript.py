@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.steps import button, heading, last_status, replies
 from tests.support.api import LOOKUP, Script, calling
+
+pytestmark = pytest.mark.infrastructure
 
 
 def test_each_turn_shows_its_figures_and_its_ending_in_plain_words(page, visit, api):

@@ -1,9 +1,12 @@
 """What models and users write stays text. The `page` fixture also fails a test that asks another host for anything."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.steps import last_status, replies
 from tests.support.api import LOOKUP, Script
+
+pytestmark = pytest.mark.infrastructure
 
 RENDER = """async (sources) => {
     const { markdown } = await import("/console/markdown/blocks.js");
