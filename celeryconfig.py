@@ -1,10 +1,20 @@
 """Celery carries wake-ups, never state: losing, repeating or delaying one changes only latency."""
 
+from urllib.parse import urlsplit
+
+from redis.connection import parse_url
+
 from models.settings import settings
 from tasks.bus.wake_ups import QUEUES, REAP, SWEEP
 
-broker_url = settings().redis_url
-broker_use_ssl = {"ssl_cert_reqs": "required"} if broker_url.startswith("rediss:") else None
+_url = urlsplit(settings().redis_url)
+_options = parse_url(settings().redis_url)
+_tls = {"ssl_cert_reqs": "required"} | {name: value for name, value in _options.items() if name.startswith("ssl_")}
+
+# Without the query, which Celery would take for options of its own.
+broker_url = _url._replace(path=f"/{_options.get('db', 0)}", query="").geturl()
+broker_use_ssl = _tls if _url.scheme == "rediss" else None
+broker_channel_error_retry = True  # such as a replica's refusal during a failover, or a full Redis's
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
 broker_transport_options = {

@@ -32,6 +32,7 @@ def create_blueprint(parts: Parts) -> Blueprint:
     def readyz() -> Json:
         """Ready without Redis, since turns are still admitted and streams still end."""
         migrations.require_current(parts.db)
+        parts.db.require_writable()
         if parts.hub.is_closing:
             raise Refusal("unavailable", "This process is shutting down.")
         return {"status": "ok", "redis": "ok" if parts.hub.is_linked else "unreachable"}
@@ -61,7 +62,7 @@ def _collect(parts: Parts) -> Iterator[Metric]:
     with suppress(Unavailable):
         yield from _of_work(backlog.backlog(parts.db))
         reached["postgres"] = 1
-    with suppress(*REDIS_ERRORS):
+    with suppress(*REDIS_ERRORS, Unavailable):
         yield from _of_processes(parts.link)
         reached["redis"] = 1
     yield _gauge("reachable", "Whether this API process reaches the server.", "server", **reached)
@@ -76,10 +77,10 @@ def _of_work(work: backlog.Backlog) -> Iterator[Metric]:
 
 
 def _of_processes(link: Link) -> Iterator[Metric]:
-    metrics.send(link.redis)
-    alive = [process for process in presence.processes(link.redis) if process.is_alive]
+    metrics.send(link)
+    alive = [process for process in presence.processes(link) if process.is_alive]
     roles = {role: sum(process.role == role for process in alive) for role in ("api", "worker", "beat")}
     yield _gauge("processes", "Processes heard from lately.", "role", **roles)
     streams = sum(process.load for process in alive if process.role == "api")
     yield GaugeMetricFamily("turnkeep_open_streams", "Open streams.", streams)
-    yield from metrics.families(link.redis)
+    yield from metrics.families(link)

@@ -28,7 +28,7 @@ class Parts:
         self.mcp = Mcp(runtime.egress)
 
     def start(self) -> None:
-        presence = Presence(self.link.redis, "api", self.hub.open_streams)
+        presence = Presence(self.link, "api", self.hub.open_streams)
         self._started.enter_context(running(self._runtime, self.hub, self.mcp, presence))
 
     def stop(self) -> None:

@@ -32,6 +32,10 @@ class Unavailable(Exception):
     """Postgres cannot be reached. A write that raised this may or may not have landed."""
 
 
+class CannotWrite(Unavailable):
+    """Postgres answers, but is read-only or out of space."""
+
+
 class Conflict(Exception):
     """Another commit got there first: load and decide again."""
 

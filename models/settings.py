@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from psycopg2 import ProgrammingError
 from psycopg2.extensions import parse_dsn
@@ -25,8 +25,16 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from redis.connection import parse_url
 
 S = TypeVar("S", bound="ProviderSettings")
+
+
+REDIS_OPTIONS = (
+    *("db", "client_name", "socket_timeout", "socket_connect_timeout"),
+    *("socket_keepalive", "health_check_interval", "retry_on_timeout"),
+)
+REDIS_TLS_OPTIONS = ("ssl_cert_reqs", "ssl_check_hostname", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 
 class SettingError(Exception):
@@ -44,6 +52,26 @@ def _url(*schemes: str, parse: Callable[[str], object] = lambda url: urlsplit(ur
         return url
 
     return AfterValidator(check)
+
+
+def _libpq_url(url: str) -> None:
+    int(parse_dsn(url).get("connect_timeout", 0))
+
+
+def _redis_options(url: str) -> str:
+    """In the spelling that redis-py reads. Hosting platforms also write `ssl_cert_reqs=CERT_NONE`."""
+    address, _, query = url.partition("?")
+    options = dict(parse_qsl(query))
+    for name, value in options.items():
+        if name not in REDIS_OPTIONS and not (url.startswith("rediss:") and name in REDIS_TLS_OPTIONS):
+            raise ValueError(
+                f"takes only {', '.join(REDIS_OPTIONS)} and, with rediss://, {', '.join(REDIS_TLS_OPTIONS)}"
+            )
+        if name == "ssl_cert_reqs":
+            options[name] = value.lower().removeprefix("cert_")
+    url = f"{address}?{urlencode(options)}" if options else address
+    parse_url(url)  # its message names the option whose value is wrong
+    return url
 
 
 def _root_key(text: str) -> bytes:
@@ -100,15 +128,18 @@ class ProviderSettings(BaseSettings):
 
 
 class Settings(ProviderSettings):
-    database_url: Annotated[str, _url("postgres", "postgresql", parse=parse_dsn)] = Field(
+    database_url: Annotated[str, _url("postgres", "postgresql", parse=_libpq_url)] = Field(
         alias="DATABASE_URL", repr=False
     )
-    redis_url: Annotated[str, _url("redis", "rediss")] = Field(alias="REDIS_URL", repr=False)
+    redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_options)] = Field(
+        alias="REDIS_URL", repr=False
+    )
     secret_key: Annotated[list[RootKey], NoDecode, Commas] = Field(min_length=1, repr=False)
 
     lease_seconds: float = Field(30, ge=1)
     drain_seconds: PositiveFloat = 120
     worker_turns: PositiveInt = 1000
+    worker_prompt_mb: PositiveInt = 256
     database_connections: PositiveInt = 10
     stream_rotate_seconds: PositiveFloat = 55 * 60
     stream_keepalive_seconds: PositiveFloat = 15

@@ -1,6 +1,6 @@
 """Sends callbacks and notifications: at least once, signed, and under the same key every time."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 import gevent
@@ -17,10 +17,11 @@ from models.rules import tool_calls, tool_results
 from models.storage import outbox
 from models.storage.outbox import Attempt
 from tasks.egress import EgressFailed, EgressRefused, Fetched
+from tasks.fitness import Fitness
 from tasks.runtime import Runtime
 from tasks.telemetry import tracing
 from tasks.worker.drain import Drain
-from tasks.worker.slots import Slots
+from tasks.worker.slots import Holding, Slots
 
 log = structlog.get_logger()
 
@@ -36,15 +37,25 @@ class Undelivered(Exception):
         self.is_passing = is_passing
 
 
+class LeftToOthers(Exception):
+    """Another worker has the key to sign it."""
+
+
 class Deliveries:
-    def __init__(self, runtime: Runtime, drain: Drain) -> None:
+    def __init__(self, runtime: Runtime, drain: Drain, fitness: Fitness) -> None:
         self._runtime, self._db, self._effects, self._drain = runtime, runtime.db, runtime.effects, drain
-        self.slots = Slots(AT_ONCE, AT_ONCE_TO_A_URL)
+        self._fitness, self.slots = fitness, Slots(AT_ONCE, AT_ONCE_TO_A_URL)
+        self._waiting: set[str] = set()
 
     def run(self, delivery_id: str, lane: str) -> None:
+        if delivery_id in self._waiting:
+            return
         # Whatever is left undone here comes due again. A Refusal means that the Session was erased.
-        with suppress(Refusal, Unavailable):
-            self.slots.run(lane, delivery_id, partial(self._attempt, delivery_id))
+        with suppress(Refusal, Unavailable), closing(Holding(self.slots, lane)) as slot:
+            self._waiting.add(delivery_id)
+            slot.take()
+            self._waiting.remove(delivery_id)
+            self._attempt(delivery_id)
 
     def _attempt(self, delivery_id: str) -> None:
         if self._drain.has_begun or not (attempt := outbox.claim(self._db, delivery_id)):
@@ -55,6 +66,11 @@ class Deliveries:
             else:
                 self._post(attempt)
             outbox.remove(self._db, attempt)
+        except LeftToOthers:
+            outbox.give_back(self._db, attempt)
+            if self._fitness.may_hand_on(attempt.id):
+                self._effects.wake_delivery(attempt.id, attempt.url)
+            return
         except Undelivered as error:
             if pause := self._record_failure(attempt, error):
                 gevent.spawn_later(pause, self._effects.wake_delivery, attempt.id, attempt.url)
@@ -104,6 +120,8 @@ class Deliveries:
         try:
             signed = signing_keys.signature_headers(key, attempt.id, int(attempt.started_at.timestamp()), body)
         except InvalidToken:
+            if self._fitness.should_leave_a_secret():
+                raise LeftToOthers from None
             raise Undelivered("TURNKEEP_SECRET_KEY cannot decrypt the App's signing key.", is_passing=True) from None
         return signed | {
             "Content-Type": CALLBACK_TYPE if attempt.tool_call_id else NOTIFICATION_TYPE,

@@ -36,7 +36,7 @@ class Runtime:
         self.settings = settings
         self.db = Database(settings.database_url, settings.database_connections)
         self.store = Store(self.db, settings.lease)
-        self.link = Link(settings.redis_url)
+        self.link = Link(settings.redis_url, self.db)
         self.sender = Sender(self.link)
         self.effects = Effects(self.store, self.sender)
         self.egress = Egress(settings)

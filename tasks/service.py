@@ -9,13 +9,10 @@ from celery import Celery, signals
 
 from tasks.bus import wake_ups
 from tasks.deliver import Deliveries
-from tasks.providers.clients import Clients
+from tasks.fitness import Fitness
 from tasks.runtime import Runtime, running
 from tasks.telemetry.collector import tune_collector
 from tasks.telemetry.presence import Presence
-from tasks.tools.fetch import Fetcher
-from tasks.tools.mcp.loop import Mcp
-from tasks.turn.context import Contexts
 from tasks.turn.kit import Kit
 from tasks.turn.turns import Turns
 from tasks.upkeep import Upkeep
@@ -29,11 +26,11 @@ log = structlog.get_logger()
 class Worker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._drain = runtime, Drain()
-        self._heartbeat = Heartbeat(runtime.db, runtime.link, runtime.settings.lease)
-        self._presence = Presence(runtime.link.redis, "worker", self._heartbeat.count)
-        self._kit = Kit(runtime, self._drain, Clients(), Contexts(), Fetcher(runtime.egress), Mcp(runtime.egress))
-        self._turns = Turns(self._kit, self._heartbeat)
-        self._deliveries = Deliveries(runtime, self._drain)
+        self._heartbeat = Heartbeat(runtime.settings, runtime.link)
+        self._presence = Presence(runtime.link, "worker", self._heartbeat.count)
+        self._kit, fitness = Kit.of(runtime, self._drain), Fitness(runtime)
+        self._turns = Turns(self._kit, self._heartbeat, fitness)
+        self._deliveries = Deliveries(runtime, self._drain, fitness)
         self._upkeep = Upkeep(runtime)
 
     @contextmanager
@@ -41,16 +38,20 @@ class Worker:
         tasks: dict[str, Callable[..., None]] = {
             wake_ups.RUN_SEGMENT: self._turns.run,
             wake_ups.DELIVER: self._deliveries.run,
-            wake_ups.REAP: self._upkeep.reap_unless_busy,
+            wake_ups.REAP: self._reap,
             wake_ups.SWEEP: self._upkeep.sweep_unless_busy,
         }
         for name, work in tasks.items():
             celery.task(name=name, shared=False)(work)
         monitoring.install()
         signals.worker_shutting_down.connect(self._on_signal)
-        with running(self._runtime, self._presence, self._heartbeat, self._kit.clients, self._kit.mcp):
+        with running(self._runtime, self._presence, self._heartbeat, self._kit.clients, self._kit.mcp, self._turns):
             tune_collector()
             yield
+
+    def _reap(self) -> None:
+        if not self._heartbeat.follows_an_outage:  # workers that hold paid replies first get to renew their leases
+            self._upkeep.reap_unless_busy()
 
     def _on_signal(self, **_: object) -> None:
         gevent.spawn(self._begin_drain)  # nothing may wait in a signal handler
@@ -58,6 +59,6 @@ class Worker:
     def _begin_drain(self) -> None:
         log.info("draining", turns=self._heartbeat.count())
         self._drain.begin()
-        self._turns.slots.open_up()
+        self._turns.shares.open_up()
         self._deliveries.slots.open_up()
         gevent.spawn_later(self._runtime.settings.drain_seconds, self._heartbeat.stop_every_turn)

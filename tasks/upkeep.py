@@ -38,7 +38,6 @@ class Upkeep:
     def sweep(self) -> int:
         """Returns how many Sessions were erased."""
         erased = _in_batches(partial(erasure.erase_expired, self._db))
-        _in_batches(partial(erasure.erase_orphaned_specs, self._db))
         _in_batches(partial(outbox.erase_old_failures, self._db))
         provider_keys.erase_replaced(self._db)
         return erased

@@ -60,21 +60,21 @@ def serve(host: str, port: int, processes: int) -> None:
 @click.command()
 def worker() -> None:
     """Run turns, deliveries and upkeep. Start more for more capacity."""
-    from celery.apps import worker as celery_worker
     from celery.exceptions import SecurityWarning
 
     from tasks.celery_app import create_celery
     from tasks.runtime import Runtime
     from tasks.service import Worker
+    from tasks.worker.process import CeleryWorker
 
     _prepare()
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
-    celery_worker.safe_say = lambda *_, **__: None  # it prints past the log, which already tells of a shutdown
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
     options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}
-    celery = create_celery()
-    with Worker(Runtime(settings())).serving(celery):
-        service = celery.Worker(hostname=name, pool="gevent", quiet=True, **options)
+    runtime = Runtime(settings())
+    celery = create_celery(runtime.link)
+    with Worker(runtime).serving(celery):
+        service = CeleryWorker(app=celery, hostname=name, pool="gevent", quiet=True, **options)
         service.start()
     sys.exit(service.exitcode)
 
@@ -83,9 +83,10 @@ def worker() -> None:
 def beat() -> None:
     """Schedule the reaper and the retention sweep."""
     from tasks.celery_app import create_celery
+    from tasks.runtime import Runtime
 
     _prepare()
-    create_celery().Beat(quiet=True, redirect_stdouts=False).run()
+    create_celery(Runtime(settings()).link).Beat(quiet=True, redirect_stdouts=False).run()
 
 
 @click.command()
@@ -102,7 +103,7 @@ def sweep() -> None:
         migrations.require_current(runtime.db)
         upkeep = Upkeep(runtime)
         attended, erased = upkeep.reap(), upkeep.sweep()
-        Presence(runtime.link.redis, "sweep").stop()  # sends the metrics
+        Presence(runtime.link, "sweep").stop()  # sends the metrics
     click.echo(f"Attended to {attended} turns and erased {erased} Sessions.")
 
 
@@ -112,6 +113,7 @@ def sweep() -> None:
 def flower(host: str, port: int) -> None:
     """Serve Flower. Sign in as `turnkeep`, with TURNKEEP_FLOWER_PASSWORD."""
     from tasks.celery_app import create_celery
+    from tasks.runtime import Runtime
     from tasks.telemetry import logs
 
     password = secret.get_secret_value() if (secret := settings().flower_password) else ""
@@ -125,7 +127,7 @@ def flower(host: str, port: int) -> None:
         "--logging=none",
     ]
     click.echo(f"Flower is at http://{host}:{port}", err=True)
-    create_celery().start(["flower", f"--address={host}", f"--port={port}", *options])
+    create_celery(Runtime(settings()).link).start(["flower", f"--address={host}", f"--port={port}", *options])
 
 
 COMMANDS = [migrate, serve, worker, beat, sweep, flower]

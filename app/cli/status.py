@@ -14,6 +14,7 @@ from models.storage import migrations
 from models.storage.database import Database
 from tasks.bus.link import REDIS_ERRORS, Link
 from tasks.telemetry import presence
+from tasks.telemetry.presence import Process
 
 LONGEST_QUEUE_SECONDS = 60
 
@@ -39,15 +40,21 @@ def _postgres(db: Database) -> Iterator[Line]:
     yield Line("queue", f"{work.queued} queued, the oldest for {waited:.0f} s", waited < LONGEST_QUEUE_SECONDS)
     yield Line("turns", f"{work.running} running, {work.waiting} waiting, {work.overdue} overdue", not work.overdue)
     yield Line("last day", ", ".join(f"{count} {status}" for status, count in ended.items()) or "no turn ended")
+    try:
+        db.require_writable()
+    except Unavailable as error:
+        yield Line("postgres", str(error), False)
     advice = ": see `turnkeep deliveries list`" if work.failed_deliveries else ""
     yield Line("deliveries", f"{work.pending_deliveries} pending, {work.failed_deliveries} failed{advice}", not advice)
 
 
 def _redis(link: Link, only_here: str | None) -> Iterator[Line]:
     try:
-        processes = presence.processes(link.redis)
+        processes = presence.of_every_installation(link) if only_here else presence.processes(link)
     except REDIS_ERRORS as error:
         yield Line("redis", str(error), False)
+        return
+    except Unavailable:  # which has its own line
         return
     alive = [process for process in processes if process.is_alive]
     if only_here:
@@ -59,6 +66,17 @@ def _redis(link: Link, only_here: str | None) -> Iterator[Line]:
     yield Line("workers", f"{len(workers)} live", bool(workers))
     beat = min((process for process in processes if process.role == "beat"), key=lambda one: one.age, default=None)
     yield Line("beat", f"last ran {beat.age:.0f} s ago" if beat else "has not run", bool(beat and beat.is_alive))
+    serving = [process for process in alive if process.role != "beat"]
+    for process in alive:
+        for trouble in (*process.troubles, *(_lacks(process, serving) if process in serving else ())):
+            yield Line(process.role, f"on {process.host} {trouble}", False)
+
+
+def _lacks(process: Process, peers: list[Process]) -> Iterator[str]:
+    if any(peer.secret_keys[0] not in process.secret_keys for peer in peers):
+        yield "cannot decrypt what another process encrypts: compare their TURNKEEP_SECRET_KEY"
+    for provider in sorted({name for peer in peers for name in peer.providers} - set(process.providers)):
+        yield f"is not set up for {provider}, though another process is"
 
 
 @click.command()
@@ -67,7 +85,7 @@ def status(here: str | None) -> None:
     """Show the installation's health. Exits with 1 if something is wrong."""
     with opened_database() as db:
         lines = [] if here else list(_postgres(db))
-    lines += _redis(Link(settings().redis_url), here)
+        lines += _redis(Link(settings().redis_url, db), here)
     for line in lines:
         click.echo(f"{'ok' if line.is_fine else 'FAIL':4}  {line.subject:10}  {line.finding}")
     if not all(line.is_fine for line in lines):

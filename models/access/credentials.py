@@ -3,6 +3,7 @@
 from cryptography.fernet import InvalidToken
 from msgspec import Struct, json
 
+from models import catalog
 from models.access import crypto, provider_keys
 from models.access.provider_keys import StoredKey
 from models.codec import dumps
@@ -42,6 +43,10 @@ def platform_key(provider: str) -> str | None:
     if key := getattr(provider_settings(), f"{provider}_api_key", None):
         return str(key.get_secret_value())
     return "none" if provider in KEYLESS else None
+
+
+def platform_providers() -> list[str]:
+    return [provider for provider in catalog.installed() if platform_key(provider)]
 
 
 def choose(

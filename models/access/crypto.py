@@ -19,6 +19,11 @@ def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in _keys(b"secrets")])
 
 
+def fingerprints() -> list[str]:
+    """Tell whether two processes have the same keys, and nothing more."""
+    return [key[:6].hex() for key in _keys(b"fingerprint")]
+
+
 def encrypt(secret: str) -> str:
     return _cipher().encrypt(secret.encode()).decode()
 

@@ -138,12 +138,12 @@ def _resolve_session(scope: Scope, request: TurnRequest, found: Found, tenant_ke
 
 
 def _replay(scope: Scope, request: TurnRequest, original: Turn, now: datetime) -> Admission:
+    if scope.session_id not in (None, original.session_id):  # first, or the paths would tell of another's request
+        raise not_found("Session")
     given, kept = request.fingerprint, original.fingerprint
     if differing := sorted(path for path in given | kept if given.get(path) != kept.get(path)):
         message = "This idempotency key was already used with a different request."
         raise Refusal("idempotency_conflict", message, conflicting_paths=differing)
-    if scope.session_id not in (None, original.session_id):
-        raise not_found("Session")
     return Admission(original, now)
 
 

@@ -113,7 +113,7 @@ class TurnChange:
 
     def ask_for_attention(self) -> None:
         """Wakes a worker for a queued turn, and says when the reaper should next look."""
-        self.turn.attend_at = clocks.attention_time(self.turn, self.now, self.whole.lease)
+        self.turn.attend_at = clocks.attention_time(self.turn)
         if self.turn.status == "queued":
             self.whole.effects.append(Wake(self.turn))
 

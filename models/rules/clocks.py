@@ -10,11 +10,6 @@ MILLISECOND = timedelta(milliseconds=1)
 WORKER_GRACE = timedelta(seconds=2)
 
 
-def resend_time(now: datetime, lease: timedelta) -> datetime:
-    """When to suppose that a wake-up sent now was lost."""
-    return now + lease / 3
-
-
 def stop_clocks(turn: Turn, now: datetime) -> None:
     """Books the time spent in the status that the turn is leaving."""
     elapsed = max(0, (now - turn.progress.since) // MILLISECOND)
@@ -26,10 +21,8 @@ def stop_clocks(turn: Turn, now: datetime) -> None:
     turn.progress.since = now
 
 
-def attention_time(turn: Turn, now: datetime, lease: timedelta) -> datetime | None:
+def attention_time(turn: Turn) -> datetime | None:
     """When the reaper should next look at the turn, its lease apart."""
     if not turn.is_live or not (nearest := deadlines.nearest(turn)):
         return None
-    if turn.status == "queued":
-        return min(nearest.at, resend_time(now, lease))
     return nearest.at + WORKER_GRACE if turn.status == "running" else nearest.at

@@ -15,7 +15,6 @@ from models.domain.deliveries import (
 from models.domain.tools import Toolbox
 from models.domain.turns import Turn, TurnEvent
 from models.ids import new_id
-from models.rules import clocks
 from models.rules.change import TurnChange
 from models.rules.effects import Deliver
 
@@ -71,7 +70,7 @@ def _queue(
         url=url,
         body=dumps(body),
         ready_at=change.now,
-        due_at=clocks.resend_time(change.now, change.whole.lease),
+        due_at=change.now + change.whole.lease / 3,
         created_at=change.now,
     )
     change.whole.rows.append(delivery)

@@ -1,5 +1,7 @@
 """Runs statements on Postgres, each autocommitted unless it is inside transaction()."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,14 +14,17 @@ from gevent import monkey
 from psycopg2 import errors, extensions
 
 from models.codec import Json
-from models.errors import Conflict, Unavailable
-from models.storage import pool
+from models.errors import CannotWrite, Conflict, Unavailable
+from models.storage.connections import Connection, Connector, wait_cooperatively
+from models.storage.pool import FairPool
 from models.storage.queries import Prepared, Query
 
 T = TypeVar("T")
 
-# How long Postgres may stay silent: on any statement, and on the prepared ones, which touch few rows.
-SLOW_SECONDS, QUICK_SECONDS = 60, 4
+# How long a statement may take: any, and the prepared ones, which touch few rows.
+SLOW_SECONDS, QUICK_SECONDS = 60, 3
+# After Postgres refuses a write: how long that is taken to hold, and how old a connection must be to be replaced.
+REFUSAL_SECONDS = 3
 # A plan outlives the table size that it was made for, so it must never be a scan of a table that was small.
 BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
 # The constraints that decide between racing requests. To break any other is a bug, and is not tried again.
@@ -38,8 +43,9 @@ class DatabaseFault(Exception):
 
 
 class Database:
-    def __init__(self, url: str, connections: int) -> None:
-        self._pool = pool.FairPool(partial(pool.connect, url), connections)
+    def __init__(self, url: str, connections: int, patience: float = SLOW_SECONDS) -> None:
+        self._patience, self._refused_at, self._refusal = patience, -math.inf, ""
+        self._pool = FairPool(partial(Connector(url).connect, QUICK_SECONDS), connections)
         self.engine = sa.create_engine(
             "postgresql+psycopg2://",
             pool=self._pool,
@@ -51,17 +57,28 @@ class Database:
 
     def start(self) -> None:
         if monkey.is_module_patched("socket"):
-            extensions.set_wait_callback(pool.wait_cooperatively)
+            extensions.set_wait_callback(wait_cooperatively)
 
     def stop(self) -> None:
         self._pool.dispose()
+
+    @property
+    def write_refusal(self) -> str | None:
+        """Why Postgres has just refused a write of this process, if it has."""
+        return self._refusal if time.monotonic() < self._refused_at + REFUSAL_SECONDS else None
+
+    def require_writable(self) -> None:
+        if self.execute(sa.select(sa.true()).where(sa.func.current_setting("transaction_read_only") == "on")):
+            raise CannotWrite("Postgres is read-only")
+        if self.write_refusal:
+            raise CannotWrite(self.write_refusal)
 
     def all(self, query: Query[T], **parameters: Any) -> list[T]:
         if isinstance(query, Prepared) and not self._in_transaction.get():
             with self._connection(QUICK_SECONDS) as connection:
                 rows = _run_prepared(connection, query, parameters)
         else:
-            with self._connection(SLOW_SECONDS) as connection:
+            with self._connection(self._patience) as connection:
                 rows = connection.execute(query.statement, parameters).all()
         return [query.decode(row[0]) for row in rows]
 
@@ -70,7 +87,7 @@ class Database:
 
     def execute(self, statement: sa.Executable) -> int:
         """Counts the rows that it touched."""
-        with self._connection(SLOW_SECONDS) as connection:
+        with self._connection(self._patience) as connection:
             return connection.execute(statement).rowcount
 
     @contextmanager
@@ -79,7 +96,7 @@ class Database:
         if self._in_transaction.get():
             yield
             return
-        with self._connection(SLOW_SECONDS) as connection:
+        with self._connection(self._patience) as connection:
             token = self._in_transaction.set(connection)
             try:
                 with connection.execution_options(isolation_level="READ COMMITTED").begin():
@@ -95,20 +112,24 @@ class Database:
                 yield held
                 return
             with self.engine.connect() as connection:
-                _driver(connection).patience = patience
+                driver = _driver(connection)
+                driver.patience = patience
                 try:
                     yield connection
                 except sa.exc.DBAPIError as error:
-                    if isinstance(error.orig, errors.ReadOnlySqlTransaction):  # the next may reach the new primary
-                        connection.invalidate()
+                    is_old = time.monotonic() > driver.opened_at + REFUSAL_SECONDS
+                    if is_old and isinstance(error.orig, errors.ReadOnlySqlTransaction):
+                        connection.invalidate()  # the next may reach the new primary
                     raise
         except sa.exc.DBAPIError as error:
-            raise _in_our_terms(error) from None
+            if isinstance(ours := _in_our_terms(error), CannotWrite):
+                self._refused_at, self._refusal = time.monotonic(), str(ours)
+            raise ours from None
 
 
-def _driver(connection: sa.Connection) -> pool.Connection:
+def _driver(connection: sa.Connection) -> Connection:
     driver = connection.connection.dbapi_connection
-    assert isinstance(driver, pool.Connection)
+    assert isinstance(driver, Connection)
     return driver
 
 
@@ -134,6 +155,9 @@ def _in_our_terms(error: sa.exc.DBAPIError) -> Exception:
     reason = str(cause).strip().partition("\n")[0]
     if cause.diag.constraint_name in RACES or isinstance(cause, errors.TransactionRollbackError):
         return Conflict()
-    if error.connection_invalidated or isinstance(cause, psycopg2.OperationalError | errors.ReadOnlySqlTransaction):
+    if isinstance(cause, errors.ReadOnlySqlTransaction | errors.DiskFull):
+        return CannotWrite(reason)
+    is_this_statements = isinstance(cause, errors.ProgramLimitExceeded | errors.StatementTooComplex)
+    if error.connection_invalidated or (isinstance(cause, psycopg2.OperationalError) and not is_this_statements):
         return Unavailable(reason)
     return DatabaseFault(f"{type(cause).__name__}: {reason}")

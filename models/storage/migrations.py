@@ -1,7 +1,7 @@
 """Migrating the database, and checking that it has been."""
 
 import time
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 
 import psycopg2
@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from models.errors import Refusal, Unavailable
-from models.storage import pool
+from models.storage.connections import Connector
 from models.storage.database import Database
 from models.storage.queries import Id, Query
 
@@ -37,7 +37,7 @@ def known_versions() -> list[str]:
 
 def migrate(url: str) -> str:
     """One step a transaction, each under a lock, so that two machines can run it at once."""
-    engine = sa.create_engine("postgresql+psycopg2://", creator=partial(pool.connect, url), poolclass=sa.NullPool)
+    engine = sa.create_engine("postgresql+psycopg2://", creator=Connector(url).connect, poolclass=sa.NullPool)
     while True:
         try:
             with engine.begin() as connection:

@@ -67,6 +67,12 @@ def remove(db: Database, delivery: Delivery) -> None:
     db.all(_REMOVE, delivery_id=delivery.id)
 
 
+def give_back(db: Database, attempt: Attempt) -> None:
+    """As if it had not been claimed."""
+    unclaimed = {"attempts": attempt.attempts - 1, "ready_at": NOW, "due_at": NOW}
+    db.execute(deliveries.update().filter_by(id=attempt.id, attempts=attempt.attempts).values(unclaimed))
+
+
 def pause_before_retry(attempt: Attempt) -> int | None:
     """In seconds; None once the delivery has had all its tries."""
     if attempt.tool_call_id:

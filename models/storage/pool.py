@@ -1,57 +1,15 @@
-"""Connections to Postgres that let other greenlets run, handed out in the order they were asked for."""
+"""Connections to Postgres, handed out in the order they were asked for."""
 
-import select
 from collections import deque
 from collections.abc import Callable
 
-import psycopg2
-from gevent import monkey
 from gevent.event import AsyncResult
-from gevent.socket import wait_read, wait_write
-from psycopg2 import extensions
 from sqlalchemy.pool import ConnectionPoolEntry, Pool
 
 from models.errors import Unavailable
+from models.storage.connections import Connection
 
-CONNECT_SECONDS, QUEUE_SECONDS = 2, 5
-
-_poll = monkey.get_original("select", "poll")
-
-
-class Connection(extensions.connection):
-    prepared: set[str]
-    patience: float | None = CONNECT_SECONDS  # the longest silence from the server
-
-    @property
-    def is_hung_up(self) -> bool:
-        """An idle connection has something to read only if the server has closed it. Cheaper than a ping."""
-        if self.closed:
-            return True
-        poller = _poll()
-        poller.register(self, select.POLLIN)
-        return bool(poller.poll(0))
-
-
-def wait_cooperatively(connection: extensions.connection) -> None:
-    """psycopg2 calls this for every connection of the process, whoever made it."""
-    patience = connection.patience if isinstance(connection, Connection) else None
-    while (state := connection.poll()) != extensions.POLL_OK:
-        wait = wait_read if state == extensions.POLL_READ else wait_write
-        wait(connection.fileno(), patience, psycopg2.OperationalError("Postgres did not answer in time"))
-
-
-def connect(url: str) -> Connection:
-    connection: Connection = psycopg2.connect(
-        url,
-        connection_factory=Connection,
-        client_encoding="utf8",
-        fallback_application_name="turnkeep",
-        connect_timeout=CONNECT_SECONDS,
-        keepalives_idle=30,
-        tcp_user_timeout=10_000,
-    )
-    connection.prepared = set()
-    return connection
+QUEUE_SECONDS = 5
 
 
 class FairPool(Pool):

@@ -1,4 +1,4 @@
-"""Keeps workers' leases alive, and finds the turns that need the reaper."""
+"""Keeps workers' leases alive, and finds the turns that need the reaper or a worker."""
 
 from datetime import timedelta
 
@@ -8,7 +8,15 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from models.storage.database import Database
 from models.storage.queries import NOW, Id, Prepared, Query
-from models.storage.tables import invocations
+from models.storage.tables import apps, invocations
+
+LONGEST_QUEUE_READ = 50_000  # of each App
+
+
+class Queued(Struct):
+    id: str
+    app_id: str
+    tenant_key: str
 
 
 class Held(Struct):
@@ -39,3 +47,15 @@ def renew(db: Database, turn_by_token: dict[str, str], lease: timedelta) -> set[
 
 def due(db: Database, limit: int) -> list[str]:
     return [row.id for row in db.all(_DUE, limit=limit)]
+
+
+def long_queued(db: Database, age: timedelta, limit: int) -> list[Queued]:
+    """The oldest of each tenant first, then the next of each, and so on."""
+    row = invocations.c
+    is_queued = row.app_id == apps.c.id, row.status == "queued", row.updated_at < sa.func.now() - age
+    of_app = sa.select(row.id, row.app_id, row.tenant_key, row.created_at).where(*is_queued)
+    queued = of_app.order_by(row.created_at).limit(LONGEST_QUEUE_READ).lateral()
+    place = sa.func.row_number().over(partition_by=[queued.c.app_id, queued.c.tenant_key], order_by=queued.c.created_at)
+    return db.all(
+        Query(sa.select(queued).select_from(apps.join(queued, sa.true())).order_by(place).limit(limit), Queued)
+    )

@@ -19,7 +19,7 @@ from models.errors import not_found
 from models.rules.change import Change
 from models.storage.commit import commit
 from models.storage.database import Database
-from models.storage.queries import NOW, Prepared, Query, array_of, text, whole
+from models.storage.queries import NOW, Count, Prepared, Query, array_of, number, text, whole
 from models.storage.tables import (
     IS_LIVE,
     compactions,
@@ -75,6 +75,9 @@ _FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_
 _SESSION = Prepared(_with_live_turn.where(sessions.c.id == text("id")), State)
 _SPEC = Prepared(sa.select(specs).filter_by(id=text("id")), SpecSnapshot)
 _SUMMARY = Prepared(_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
+_bytes = sa.func.coalesce(sa.func.sum(sa.func.octet_length(sa.cast(messages.c.content, sa.Text))), 0).label("count")
+_later = messages.c.session_id == text("id"), messages.c.sequence > number("after"), ~messages.c.omitted
+_BYTES_AFTER = Query(sa.select(_bytes).where(*_later), Count)
 _DISCOVERY = Prepared(sa.select(discoveries).filter_by(invocation_id=text("id")), Discovery)
 
 
@@ -110,6 +113,10 @@ class Store:
 
     def summary(self, session: Session) -> Summary | None:
         return self.db.first(_SUMMARY, id=session.id) if session.compaction else None
+
+    def bytes_after(self, session: Session, sequence: int) -> int:
+        """Of the messages that the model is to be sent."""
+        return self.db.all(_BYTES_AFTER, id=session.id, after=sequence)[0].count
 
     def discovered_tools(self, turn: Turn) -> list[McpTool] | None:
         return found.tools if (found := self.db.first(_DISCOVERY, id=turn.id)) else None

@@ -56,6 +56,8 @@ def newest_first(table: str) -> list[Index]:
     ]
 
 
+installation = Table("installation", metadata, key("id"))  # one row
+
 apps = Table("apps", metadata, key(), required("name", unique=True), created())
 
 api_keys = Table(

@@ -1,8 +1,13 @@
 """A process's way to Redis."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 import redis
+
+from models.storage import installation
+from models.storage.database import Database
+from tasks.troubles import Troubles
 
 REDIS_ERRORS = (redis.RedisError, OSError)
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
@@ -12,15 +17,18 @@ Channel = Literal["events", "stops"]
 
 
 class Link:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, db: Database) -> None:
         self.redis = redis.Redis.from_url(url, protocol=2, socket_connect_timeout=1, socket_timeout=1, retry=None)
+        self.troubles = Troubles()
+        self._db = db
 
     def stop(self) -> None:
         self.redis.close()
 
-    def name_of(self, channel: Channel) -> str:
-        """Channels are shared by all of a server's databases, so the name says which one."""
-        return f"turnkeep:{self.redis.connection_pool.connection_kwargs.get('db', 0)}:{channel}"
+    @cached_property
+    def prefix(self) -> str:
+        """Of this installation's keys and channels. Raises Unavailable until Postgres has once answered."""
+        return f"turnkeep:{installation.name(self._db)}:"
 
     def own_connection(self) -> Any:
         pool = self.redis.connection_pool

@@ -4,16 +4,14 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 import gevent
-import structlog
 from gevent.event import Event
 from gevent.pool import Group
+from redis import ResponseError
 
 from models.codec import encode
 from tasks.bus import wake_ups
 from tasks.bus.link import RECONNECT_SECONDS, Link
 from tasks.bus.signals import Notice, Preview
-
-log = structlog.get_logger()
 
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_COMMANDS, BATCH, LAST_WORDS_SECONDS = 100_000, 500, 2
@@ -29,13 +27,16 @@ class Sender:
     """Whatever is queued during one round trip leaves together in the next, so load batches itself."""
 
     def __init__(self, link: Link) -> None:
-        self._connection = link.own_connection()
-        self._events_channel, self._stops_channel = link.name_of("events"), link.name_of("stops")
+        self._link, self._connection = link, link.own_connection()
         self._signals: list[Preview | Notice] = []
         self._last_preview: dict[str, Preview] = {}  # by turn, among those signals
         self._commands: deque[Command] = deque(maxlen=MAX_COMMANDS)
         self._has_work, self._is_idle, self._running = Event(), Event(), Group()
         self._is_idle.set()
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._commands)
 
     def start(self) -> None:
         self._running.spawn(self._run)
@@ -58,7 +59,7 @@ class Sender:
         self._wake_sender()
 
     def stop_worker(self, lease_token: str) -> None:
-        self._commands.append(Command("PUBLISH", self._stops_channel, lease_token.encode()))
+        self._commands.append(Command("PUBLISH", "stops", lease_token.encode()))
         self._wake_sender()
 
     def wake(self, task: str, *ids: str) -> None:
@@ -82,8 +83,8 @@ class Sender:
                 failures = 0
             except Exception as error:
                 failures += 1
-                if failures == 2:  # the first may be only a stale connection
-                    log.warning("cannot publish to Redis", error=str(error))
+                if failures > 1:  # the first may be only a stale connection
+                    self._link.troubles.note("cannot send to Redis", error)
                 self._connection.disconnect()
                 gevent.sleep(RECONNECT_SECONDS if failures > 1 else 0)
             if self._commands:
@@ -92,19 +93,32 @@ class Sender:
                 self._is_idle.set()
 
     def _send(self) -> None:
-        """Signals are dropped on failure, since streams recover from Postgres. Commands are kept for the next try."""
+        """Only wake-ups are kept for the next try. Streams and heartbeats learn from Postgres what they miss."""
         signals, self._signals = self._signals, []
         self._last_preview.clear()
-        commands = [self._commands.popleft() for _ in range(min(len(self._commands), BATCH))]
-        batch = [tuple(command) for command in commands]  # hiredis takes no other kind of tuple
-        if signals:
-            batch.insert(0, ("PUBLISH", self._events_channel, encode(signals)))
+        batch = [Command("PUBLISH", "events", encode(signals))] if signals else []
+        batch += [self._commands.popleft() for _ in range(min(len(self._commands), BATCH))]
+        unsent = deque(batch)
         try:
-            self._connection.send_packed_command(self._connection.pack_commands(batch), check_health=False)
-            for _ in batch:
-                self._connection.read_response()
-        except Exception:
-            self._commands.extendleft(reversed(commands))
-            raise
+            prefixed = [(verb, self._link.prefix + key, value) for verb, key, value in batch]
+            self._connection.send_packed_command(self._connection.pack_commands(prefixed), check_health=False)
+            self._read_answers(unsent)
+        finally:
+            self._commands.extendleft(command for command in reversed(unsent) if command.verb == "LPUSH")
         if signals and signals[0].session_id != signals[-1].session_id:
             gevent.sleep(BUSY_PAUSE_SECONDS)
+
+    def _read_answers(self, unsent: deque[Command]) -> None:
+        """Leaves in `unsent` those that were refused or not answered. Redis runs the rest of a batch regardless."""
+        refusal = None
+        for _ in range(len(unsent)):
+            try:
+                self._connection.read_response()
+            except ResponseError as error:
+                self._link.troubles.note(f"Redis refuses {unsent[0].verb}", error)
+                refusal = error if unsent[0].verb == "LPUSH" else refusal
+                unsent.rotate(-1)
+            else:
+                unsent.popleft()
+        if refusal:
+            raise refusal

@@ -7,6 +7,7 @@ from typing import Any
 import redis
 import structlog
 
+from models.errors import Unavailable
 from tasks.bus.link import RECONNECT_SECONDS, REDIS_ERRORS, Channel, Link
 
 log = structlog.get_logger()
@@ -18,7 +19,7 @@ def listen(link: Link, channel: Channel, on_message: Callable[[bytes], None], on
     while True:
         is_linked = False
         try:
-            connection.send_command("SUBSCRIBE", link.name_of(channel))
+            connection.send_command("SUBSCRIBE", link.prefix + channel)
             connection.read_response()
             is_linked = True
             on_link(True)
@@ -27,9 +28,11 @@ def listen(link: Link, channel: Channel, on_message: Callable[[bytes], None], on
                 if kind == b"message":
                     on_message(data)
         except Exception as error:
+            if isinstance(error, (*REDIS_ERRORS, Unavailable)):
+                link.troubles.note("cannot subscribe to Redis", error)
+            else:
+                log.exception("the Redis subscription broke")
             if is_linked:
-                is_bug = not isinstance(error, REDIS_ERRORS)
-                log.warning("lost the Redis subscription", error=str(error), exc_info=is_bug)
                 on_link(False)
         finally:
             connection.disconnect()

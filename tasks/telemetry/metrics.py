@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
-from redis import Redis
 
 from models.codec import decode, encode
+from tasks.bus.link import Link
 
-KEY = "turnkeep:metrics"
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 Samples = dict[tuple[str, ...], dict[int | str, float]]  # by label values, then by bucket or "sum"
@@ -63,13 +62,13 @@ provider_time = Seconds("turnkeep_provider_seconds", "Length of model calls that
 ALL = (admissions, endings, recoveries, tokens, cost, provider_errors, queue_wait, first_delta, provider_time)
 
 
-def send(redis: Redis) -> None:
+def send(link: Link) -> None:
     """What cannot be sent is kept for the next time."""
     if not (sending := dict(_unsent)):
         return
-    with redis.pipeline() as batch:
+    with link.redis.pipeline() as batch:
         for field, amount in sending.items():
-            batch.hincrbyfloat(KEY, encode(field), amount)
+            batch.hincrbyfloat(link.prefix + "metrics", encode(field), amount)
         batch.execute()
     for field, amount in sending.items():
         _unsent[field] -= amount
@@ -77,9 +76,9 @@ def send(redis: Redis) -> None:
             del _unsent[field]
 
 
-def families(redis: Redis) -> Iterator[Metric]:
+def families(link: Link) -> Iterator[Metric]:
     samples: defaultdict[str, Samples] = defaultdict(dict)
-    for field, value in redis.hgetall(KEY).items():
+    for field, value in link.redis.hgetall(link.prefix + "metrics").items():
         name, labels, part = decode(field)
         samples[name].setdefault(tuple(labels), {})[part] = float(value)
     return (metric.family(samples[metric.name]) for metric in ALL)

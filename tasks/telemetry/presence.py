@@ -8,11 +8,13 @@ from contextlib import suppress
 import gevent
 from gevent.pool import Group
 from msgspec import Struct, json
-from redis import Redis, RedisError
 
+from models.access import credentials, crypto
+from models.errors import Unavailable
+from tasks.bus.link import REDIS_ERRORS, Link
 from tasks.telemetry import metrics
 
-KEY = "turnkeep:processes"
+KEY = "turnkeep:processes"  # of every installation, so that a health check can read it without Postgres
 REPORT_SECONDS, SILENT_SECONDS, FORGET_SECONDS = 2, 10, 24 * 3600
 
 
@@ -21,6 +23,10 @@ class Process(Struct):
     host: str
     load: int  # open streams, or running turns
     at: float
+    installation: str = ""
+    providers: list[str] = []  # that it can call with no key but its own
+    secret_keys: list[str] = []  # their fingerprints; the first writes
+    troubles: list[str] = []
     age: float = 0
 
     @property
@@ -31,8 +37,8 @@ class Process(Struct):
 class Presence:
     """Reports this process, and with each report sends its metrics."""
 
-    def __init__(self, redis: Redis, role: str, load: Callable[[], int] = lambda: 0) -> None:
-        self._redis, self._role, self._load = redis, role, load
+    def __init__(self, link: Link, role: str, load: Callable[[], int] = lambda: 0) -> None:
+        self._link, self._role, self._load = link, role, load
         self._name, self._running = f"{socket.gethostname()}:{os.getpid()}", Group()
 
     def start(self) -> None:
@@ -40,15 +46,28 @@ class Presence:
 
     def stop(self) -> None:
         self._running.kill()
-        with suppress(RedisError, OSError):
-            metrics.send(self._redis)
-            self._redis.hdel(KEY, self._name)
+        with suppress(*REDIS_ERRORS, Unavailable):
+            self._link.redis.hdel(KEY, self._name)
+            metrics.send(self._link)
 
     def report(self) -> None:
-        with suppress(RedisError, OSError):
-            process = Process(self._role, socket.gethostname(), self._load(), _now(self._redis))
-            self._redis.hset(KEY, self._name, json.encode(process))
-            metrics.send(self._redis)
+        try:
+            self._link.redis.hset(KEY, self._name, json.encode(self._described()))
+            metrics.send(self._link)
+        except (*REDIS_ERRORS, Unavailable) as error:
+            self._link.troubles.note("cannot report to Redis", error)
+
+    def _described(self) -> Process:
+        return Process(
+            role=self._role,
+            host=socket.gethostname(),
+            load=self._load(),
+            at=_now(self._link),
+            installation=self._link.prefix,
+            providers=credentials.platform_providers(),
+            secret_keys=crypto.fingerprints(),
+            troubles=self._link.troubles.current(),
+        )
 
     def _keep_reporting(self) -> None:
         while True:
@@ -56,18 +75,22 @@ class Presence:
             gevent.sleep(REPORT_SECONDS)
 
 
-def processes(redis: Redis) -> list[Process]:
-    now, found = _now(redis), []
-    for name, value in redis.hgetall(KEY).items():
+def processes(link: Link) -> list[Process]:
+    return [process for process in of_every_installation(link) if process.installation == link.prefix]
+
+
+def of_every_installation(link: Link) -> list[Process]:
+    now, found = _now(link), []
+    for name, value in link.redis.hgetall(KEY).items():
         process = json.decode(value, type=Process)
         process.age = now - process.at
         if process.age < FORGET_SECONDS:
             found.append(process)
         else:
-            redis.hdel(KEY, name)
+            link.redis.hdel(KEY, name)
     return found
 
 
-def _now(redis: Redis) -> float:
-    seconds, microseconds = redis.time()
+def _now(link: Link) -> float:
+    seconds, microseconds = link.redis.time()
     return float(seconds + microseconds / 1e6)

@@ -1,11 +1,13 @@
 """A worker's view of its turn, and its way of writing the next step exactly once."""
 
+import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 import gevent
 from msgspec import structs
@@ -21,7 +23,9 @@ from models.storage.retries import until_committed
 from tasks.runtime import Runtime
 from tasks.worker.heartbeat import Lease
 
-RELOAD_PAUSE_SECONDS = 0.2
+T = TypeVar("T")
+
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 1.5  # between tries while Postgres is unavailable
 TIMER_SLACK_SECONDS = 0.01  # so that the deadline has surely passed when a timer set for it fires
 
 
@@ -64,17 +68,31 @@ class Checkpoints:
         self.write(partial(lifecycle.fail, error=failure, refused_input=refused_input))
 
     def reload(self) -> None:
-        """Outlasts an outage of Postgres, because a reply that has been paid for may be in hand."""
-        while True:
-            try:
-                return self._keep(self._store.load_turn(None, self.lease.invocation_id))
-            except Unavailable:
-                with self.lease.stoppable():
-                    time.sleep(RELOAD_PAUSE_SECONDS)
+        self._keep(self._outlasting_outages(partial(self._store.load_turn, None, self.lease.invocation_id)))
 
     def write(self, transition: Callable[[TurnChange], object]) -> None:
         """Commits a transition, unless the lease has been lost. The first one must be the claim."""
-        until_committed(partial(self._attempt, transition, checkpoint=secrets.token_hex(8)))
+        attempt = partial(self._attempt, transition, checkpoint=secrets.token_hex(8))
+        self._outlasting_outages(partial(until_committed, attempt))
+
+    def wait_until_writable(self) -> None:
+        """Before work that costs money, or has effects, and whose result could not be stored."""
+        while self._store.db.write_refusal:
+            self._pause(LONGEST_PAUSE_SECONDS)
+
+    def _outlasting_outages(self, statement: Callable[[], T]) -> T:
+        """Never gives up, because a reply that has been paid for may be in hand."""
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            try:
+                return statement()
+            except Unavailable:
+                self._pause(pause)
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _pause(self, seconds: float) -> None:
+        with self.lease.stoppable():
+            time.sleep(seconds * random.uniform(0.5, 1))
 
     def _attempt(self, transition: Callable[[TurnChange], object], checkpoint: str) -> None:
         if self.lease.is_claimed and not self.is_ours:
@@ -89,7 +107,7 @@ class Checkpoints:
         except (Conflict, Unavailable):
             self.reload()
             if self.turn.progress.checkpoint != checkpoint:
-                raise Conflict from None
+                raise
             self._effects.announce(whole, is_exact=False)  # the connection dropped after the commit had landed
         else:
             self._state = structs.replace(change.after(), now=self._state.now)

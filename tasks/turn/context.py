@@ -10,6 +10,7 @@ from models.codec import encode
 from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
 from models.domain.sessions import Message, Role, Session
 from models.domain.turns import Turn
+from models.errors import not_found
 from models.reads import feed
 from models.storage.store import Store
 from tasks.providers.conversation import Answer, Attachment, Entry, Item
@@ -35,18 +36,24 @@ class Context:
         self.entries: list[Entry] = []
         self.tokens = 0  # an estimate
         self.size = 0  # in bytes
+        self.media_bytes = 0  # of the stored media that the entries refer to
         self.media_at: set[int] = set()  # the indexes of entries that have attachments
         self._open_calls: dict[str, OpenCall] = {}
 
-    def catch_up(self, store: Store, session: Session, turn: Turn, at_hand: list[Message]) -> None:
+    def resume(self, store: Store, session: Session, turn: Turn, at_hand: list[Message]) -> None:
+        """Takes all that it can without reading the transcript."""
         if self.epoch != session.epoch:
             self.reset(session.epoch)
             if summary := store.summary(session):
                 self.through = summary.through_sequence
                 self._add("user", summary.content, 0)
         self.extend(at_hand, turn.id)
-        if self.through < session.sequence:
-            self.extend(feed.messages_between(store.db, session, self.through, session.sequence), turn.id)
+
+    def catch_up(self, store: Store, session: Session, turn: Turn) -> None:
+        while self.through < session.sequence:
+            if not (page := feed.messages_between(store.db, session, self.through, session.sequence)):
+                raise not_found("Session")
+            self.extend(page, turn.id)
 
     def extend(self, messages: list[Message], turn_id: str) -> None:
         """Takes those that follow directly."""
@@ -93,6 +100,7 @@ class Context:
             entry.items = [*sorted(entry.answers, key=lambda answer: answer.position)]
         if attachments:
             self.media_at.add(len(self.entries))
+            self.media_bytes += sum(attachment.size for attachment in attachments if attachment.digest)
         self.entries.append(entry)
 
     def _item(self, block: Block, position: int) -> Item:

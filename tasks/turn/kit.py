@@ -1,11 +1,13 @@
 """What a worker lends to each of its turns."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from tasks.providers.clients import Clients
 from tasks.runtime import Runtime
 from tasks.tools.fetch import Fetcher
 from tasks.tools.mcp.loop import Mcp
+from tasks.turn.brakes import Brakes
 from tasks.turn.context import Contexts
 from tasks.worker.drain import Drain
 
@@ -15,6 +17,12 @@ class Kit:
     runtime: Runtime
     drain: Drain
     clients: Clients
+    brakes: Brakes
     contexts: Contexts
     fetcher: Fetcher
     mcp: Mcp
+
+    @classmethod
+    def of(cls, runtime: Runtime, drain: Drain) -> Self:
+        brakes = Brakes(runtime.settings.provider_backoff_seconds)
+        return cls(runtime, drain, Clients(), brakes, Contexts(), Fetcher(runtime.egress), Mcp(runtime.egress))

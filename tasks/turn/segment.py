@@ -13,29 +13,31 @@ from models.errors import Refusal, Unavailable
 from models.rules import leases, lifecycle
 from tasks.providers.clients import Account
 from tasks.telemetry import tracing
-from tasks.turn import compaction
+from tasks.turn import attachments, compaction
 from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.context import Context
 from tasks.turn.kit import Kit
 from tasks.turn.model_call import ModelCaller, TooLong
 from tasks.turn.tools import TurnTools
-from tasks.worker.heartbeat import Lease, Stopped
+from tasks.worker.heartbeat import Stopped
+from tasks.worker.shares import Share
 
 log = structlog.get_logger()
 
+FEW_MESSAGES, MAX_HISTORY_BYTES = 4, 64 << 20
 NO_KEY = Failure("credential_unavailable", "The provider key that this turn is bound to is no longer available.")
+TOO_LARGE = Failure("context_window_exceeded", "The conversation is larger than any provider takes.")
 BROKEN = Failure("internal", "The turn could not be run. The worker's log has the cause.")
 
 
-def run_segment(kit: Kit, lease: Lease) -> None:
-    run = Checkpoints(kit.runtime, lease)
+def run_segment(kit: Kit, run: Checkpoints, share: Share) -> None:
     spec = kit.runtime.store.spec(run.turn)
     structlog.contextvars.bind_contextvars(invocation_id=run.turn.id, session_id=run.turn.session_id)
-    run.write(partial(leases.claim, token=lease.token, spec=spec))
-    lease.is_claimed = True
+    run.write(partial(leases.claim, token=run.lease.token, spec=spec))
+    run.lease.is_claimed = True
     if run.is_ours:
         with _span(run.turn), kit.contexts.borrowed(run.session) as context:
-            Segment(kit, run, spec, context).run()
+            Segment(kit, run, share, spec, context).run()
 
 
 def _span(turn: Turn) -> AbstractContextManager[object]:
@@ -49,9 +51,9 @@ def _span(turn: Turn) -> AbstractContextManager[object]:
 
 
 class Segment:
-    def __init__(self, kit: Kit, run: Checkpoints, spec: Spec, context: Context) -> None:
-        self._kit, self._run, self._spec, self._context = kit, run, spec, context
-        self._tools, self._model = TurnTools(kit, run, spec), ModelCaller(kit, run, spec, context)
+    def __init__(self, kit: Kit, run: Checkpoints, share: Share, spec: Spec, context: Context) -> None:
+        self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
+        self._tools, self._model = TurnTools(kit, run, spec), ModelCaller(kit, run, share, spec, context)
         self._may_compact = True  # until a summary fails
 
     def run(self) -> None:
@@ -79,6 +81,7 @@ class Segment:
             run.fail(BROKEN)
 
     def _step(self) -> None:
+        self._run.wait_until_writable()
         turn = self._run.turn
         if not (api_key := credentials.api_key(self._kit.runtime.db, turn)):
             self._run.fail(NO_KEY)
@@ -96,15 +99,33 @@ class Segment:
 
     def _call_model(self, account: Account) -> None:
         run = self._run
-        self._context.catch_up(self._kit.runtime.store, run.session, run.turn, run.new_messages)
-        run.new_messages.clear()
+        if not self._read_history():
+            return run.fail(TOO_LARGE, refused_input=True)
         if self._compact(account):
-            return
+            return None
         try:
             self._model.call(self._tools.offered, account)
         except TooLong as overflow:
             if not self._compact(account, overflowed=True):
                 run.fail(overflow.failure, refused_input=True)
+
+    def _read_history(self) -> bool:
+        """Within this turn's share of the worker's memory. False if no provider would take so much."""
+        run, context, store = self._run, self._context, self._kit.runtime.store
+        context.resume(store, run.session, run.turn, run.new_messages)
+        run.new_messages.clear()
+        if run.session.sequence - context.through > FEW_MESSAGES:
+            if (size := context.size + store.bytes_after(run.session, context.through)) > MAX_HISTORY_BYTES:
+                return False
+            self._reserve(size)
+        context.catch_up(store, run.session, run.turn)
+        self._reserve(context.size + min(context.media_bytes, attachments.MAX_BYTES) * 4 // 3)
+        return context.size <= MAX_HISTORY_BYTES
+
+    def _reserve(self, size: int) -> None:
+        if self._share.needs_more_for(size):
+            with self._run.until_deadline():
+                self._share.reserve(size)
 
     def _compact(self, account: Account, *, overflowed: bool = False) -> bool:
         """True if the history is no longer what it was."""

@@ -1,37 +1,102 @@
-"""The task that runs a turn, within its tenant's share of the worker."""
+"""The task that runs a turn: if this worker can, and once its tenant's share has room."""
 
 import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import timedelta
 from functools import partial
 
+import gevent
 import structlog
+from gevent.pool import Group
 
 from models.errors import Refusal, Unavailable
+from models.storage import renewals
+from tasks.bus import wake_ups
+from tasks.fitness import Fitness
+from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.kit import Kit
 from tasks.turn.segment import run_segment
 from tasks.worker.drain import HAND_ON_SECONDS
 from tasks.worker.heartbeat import Heartbeat, Lease, Stopped
-from tasks.worker.slots import Slots
+from tasks.worker.shares import SUSPECTS_TOGETHER, Share, Shares
 
 log = structlog.get_logger()
 
+LOOKS_A_LEASE, BUSY_LOOK_SECONDS, MOST_A_LOOK = 6, 1, 1000
+
 
 class Turns:
-    def __init__(self, kit: Kit, heartbeat: Heartbeat) -> None:
-        self._kit, self._heartbeat = kit, heartbeat
-        at_once = kit.runtime.settings.worker_turns
-        self.slots = Slots(at_once, per_lane=max(1, at_once * 3 // 4))
+    def __init__(self, kit: Kit, heartbeat: Heartbeat, fitness: Fitness) -> None:
+        self._kit, self._runtime, self._heartbeat, self._fitness = kit, kit.runtime, heartbeat, fitness
+        self.shares = Shares(kit.runtime.settings)
+        self._waiting: set[str] = set()  # here, for their share
+        self._running = Group()
+
+    def start(self) -> None:
+        self._running.spawn(self._keep_looking)
+
+    def stop(self) -> None:
+        self._running.kill()
 
     def run(self, invocation_id: str, lane: str) -> None:
-        self.slots.run(lane, invocation_id, partial(self._run_segment, invocation_id, lane))
-
-    def _run_segment(self, invocation_id: str, lane: str) -> None:
-        if self._kit.drain.has_begun:
-            time.sleep(HAND_ON_SECONDS)
-            return self._kit.runtime.effects.wake_turn(invocation_id, lane)
+        if invocation_id in self._waiting:
+            return
         lease = Lease(invocation_id)
         try:
-            with self._heartbeat.holding(lease), suppress(Refusal, Stopped):  # a Refusal: the Session was erased
-                run_segment(self._kit, lease)
+            # A Refusal means that the Session was erased.
+            with suppress(Refusal, Stopped), closing(Share(self.shares, lane)) as share:
+                if run := self._when_ready(lease, lane, share):
+                    with self._heartbeat.holding(lease):
+                        run_segment(self._kit, run, share)
         except Unavailable as error:
-            log.warning("left the turn to the reaper", invocation_id=invocation_id, error=str(error))
+            self._runtime.link.troubles.note("cannot start turns", error)
+
+    def _when_ready(self, lease: Lease, lane: str, share: Share) -> Checkpoints | None:
+        """The turn, loaded. None if it is no longer queued, or is left to another worker."""
+        turn_id, wake = lease.invocation_id, self._runtime.effects.wake_turn
+        if not self.shares.turns.room_for(lane):
+            wake(turn_id, lane)  # an idle worker has waited longest for a wake-up, so it gets this one
+        run = self._load_after(share.slot.take, lease, lane)
+        if run and run.turn.progress.stalls >= min(SUSPECTS_TOGETHER):
+            run = self._load_after(partial(share.wait_as_a_suspect, run.turn.progress.stalls), lease, lane)
+        if run and self._fitness.should_leave(run.turn, run.now()):
+            if self._fitness.may_hand_on(turn_id):
+                wake(turn_id, lane)
+            return None
+        return run
+
+    def _load_after(self, wait: Callable[[], None], lease: Lease, lane: str) -> Checkpoints | None:
+        self._waiting.add(lease.invocation_id)
+        try:
+            wait()
+        finally:
+            self._waiting.discard(lease.invocation_id)
+        if self._kit.drain.has_begun:
+            time.sleep(HAND_ON_SECONDS)
+            self._runtime.effects.wake_turn(lease.invocation_id, lane)
+            return None
+        run = Checkpoints(self._runtime, lease)
+        return run if run.turn.status == "queued" else None
+
+    def _keep_looking(self) -> None:
+        """For turns whose wake-up was lost, or lies in a full worker. It writes nothing, however long the backlog."""
+        period = self._runtime.settings.lease / LOOKS_A_LEASE
+        while True:
+            has_found = False
+            if self.shares.turns.free and not (self._kit.drain.has_begun or self._runtime.sender.is_behind):
+                try:
+                    has_found = self._wake_overlooked(period)
+                except Exception as error:
+                    self._runtime.link.troubles.note("cannot look for queued turns", error)
+            gevent.sleep(min(period.total_seconds(), BUSY_LOOK_SECONDS) if has_found else period.total_seconds())
+
+    def _wake_overlooked(self, age: timedelta) -> bool:
+        woken: Counter[str] = Counter()
+        for turn in renewals.long_queued(self._runtime.db, age, MOST_A_LOOK):
+            lane = wake_ups.lane(turn.app_id + turn.tenant_key)
+            if turn.id not in self._waiting and woken[lane] < self.shares.turns.room_for(lane):
+                self._runtime.effects.wake_turn(turn.id, lane)
+                woken[lane] += 1
+        return bool(woken)

@@ -1,22 +1,20 @@
 """The leases that this process holds: renews them together, and stops the work of one that is lost."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Any
 
 import gevent
-import structlog
 from gevent.event import Event
 from gevent.pool import Group
 
+from models.settings import Settings
 from models.storage import renewals
 from models.storage.database import Database
 from tasks.bus.link import Link
 from tasks.bus.subscriber import listen
-
-log = structlog.get_logger()
 
 BEATS_A_LEASE = 6
 
@@ -52,10 +50,19 @@ class Lease:
 
 
 class Heartbeat:
-    def __init__(self, db: Database, link: Link, lease: timedelta) -> None:
-        self._db, self._link, self._lease = db, link, lease
+    def __init__(self, settings: Settings, link: Link) -> None:
+        self._link, self._lease = link, settings.lease
+        self._period = settings.lease_seconds / BEATS_A_LEASE
+        # A connection of its own, so that it never queues behind turns, and soon replaced if its backend freezes.
+        self._db = Database(settings.database_url, 1, patience=max(1, self._period))
         self._held: dict[str, Lease] = {}  # by token
         self._beat_now, self._running = Event(), Group()
+        self._renewed_at = self._spared_until = time.monotonic()
+
+    @property
+    def follows_an_outage(self) -> bool:
+        """Whether leases may have run out only because no worker could renew them."""
+        return time.monotonic() < self._spared_until
 
     def start(self) -> None:
         self._running.spawn(self._keep_beating)
@@ -64,6 +71,7 @@ class Heartbeat:
 
     def stop(self) -> None:
         self._running.kill()
+        self._db.stop()
 
     @contextmanager
     def holding(self, lease: Lease) -> Iterator[None]:
@@ -85,20 +93,23 @@ class Heartbeat:
             lease.stop()
 
     def _keep_beating(self) -> None:
-        period = pause = self._lease.total_seconds() / BEATS_A_LEASE
+        pause = self._period
         while True:
             self._beat_now.wait(pause)
             self._beat_now.clear()
             try:
                 self._beat()
-                pause = period
+                pause, self._renewed_at = self._period, time.monotonic()
             except Exception as error:
-                log.warning("cannot renew leases", error=str(error))
-                pause = period / 5
+                self._link.troubles.note("cannot renew leases", error)
+                pause, now = self._period / 5, time.monotonic()
+                if now - self._renewed_at > self._lease.total_seconds() / 2:
+                    self._spared_until = now + self._lease.total_seconds() / 2
 
     def _beat(self) -> None:
-        if claimed := [lease for lease in self._held.values() if lease.is_claimed]:
-            kept = renewals.renew(self._db, {lease.token: lease.invocation_id for lease in claimed}, self._lease)
-            for lease in claimed:
-                if lease.token not in kept:
-                    lease.stop()
+        """Even with no lease, so that an idle worker's reaper knows of an outage too."""
+        claimed = [lease for lease in self._held.values() if lease.is_claimed]
+        kept = renewals.renew(self._db, {lease.token: lease.invocation_id for lease in claimed}, self._lease)
+        for lease in claimed:
+            if lease.token not in kept:
+                lease.stop()

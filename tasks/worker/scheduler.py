@@ -15,17 +15,18 @@ MAX_BACKLOG = 10
 class Scheduler(beat.Scheduler):
     def setup_schedule(self) -> None:
         super().setup_schedule()
-        self._link = Link(self.app.conf.broker_url)
-        self._presence = Presence(self._link.redis, "beat")
+        self._link: Link = self.app.link
+        self._presence = Presence(self._link, "beat")
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """Skips a beat while Redis is down or earlier ones lie unread, so that none pile up."""
         self._presence.report()
         try:
-            if self._link.redis.llen(queue := wake_ups.QUEUES[entry.task]) < MAX_BACKLOG:
+            queue = wake_ups.QUEUES[entry.task]
+            if self._link.redis.llen(self._link.prefix + queue) < MAX_BACKLOG:
                 self.app.send_task(entry.task, queue=queue, retry=False)
         except (*REDIS_ERRORS, OperationalError) as error:
-            beat.warning("cannot reach Redis: %s", error)
+            self._link.troubles.note("cannot send to Redis", error)
 
     @property
     def producer(self) -> None:

@@ -1,57 +1,84 @@
-"""Fair shares of a worker: no tenant or endpoint can take all of it, and the one with least running goes next."""
+"""Fair shares of something scarce: no tenant or endpoint can take it all, and the one that holds least goes next."""
 
 from collections import Counter, deque
-from collections.abc import Callable
+from typing import NamedTuple
 
 from gevent.event import Event
 
 
+class Waiter(NamedTuple):
+    amount: int
+    granted: Event
+
+
 class Slots:
     def __init__(self, total: int, per_lane: int) -> None:
-        self._free, self._per_lane = total, per_lane
-        self._running: Counter[str] = Counter()
-        self._queues: dict[str, deque[Event]] = {}
-        self._queued_ids: set[str] = set()
+        self.free, self.per_lane = total, per_lane
+        self._held: Counter[str] = Counter()
+        self._queues: dict[str, deque[Waiter]] = {}
 
-    def run(self, lane: str, work_id: str, work: Callable[[], None]) -> None:
-        """Waits for a slot and does the work, unless the same work is already waiting."""
-        if self._free and self._running[lane] < self._per_lane:
-            self._take(lane)
-        elif work_id in self._queued_ids:
-            return
-        else:
-            self._queued_ids.add(work_id)
-            self._queues.setdefault(lane, deque()).append(granted := Event())
-            granted.wait()
-            self._queued_ids.remove(work_id)
+    def room_for(self, lane: str) -> int:
+        return min(self.free, self.per_lane - self._held[lane])
+
+    def take(self, lane: str, amount: int = 1) -> None:
+        """Waits until it may. No amount is more than `per_lane`."""
+        if not self._queues and amount <= self.room_for(lane):
+            return self._book(lane, amount)
+        self._queues.setdefault(lane, deque()).append(waiter := Waiter(amount, Event()))
+        self._grant()
         try:
-            work()
-        finally:
-            self._give_back(lane)
+            waiter.granted.wait()
+        except BaseException:
+            if waiter.granted.is_set():
+                self._book(lane, -amount)
+            else:
+                self._leave_queue(lane, waiter)
+            self._grant()
+            raise
+
+    def give_back(self, lane: str, amount: int = 1) -> None:
+        self._book(lane, -amount)
+        self._grant()
 
     def open_up(self) -> None:
         """Lets all that is waiting through, at shutdown."""
-        self._free = self._per_lane = 1 << 30
-        while self._grant_next():
-            pass
+        self.free = self.per_lane = 1 << 30
+        self._grant()
 
-    def _take(self, lane: str) -> None:
-        self._free -= 1
-        self._running[lane] += 1
+    def _book(self, lane: str, amount: int) -> None:
+        self.free -= amount
+        self._held[lane] += amount
+        if not self._held[lane]:
+            del self._held[lane]
 
-    def _give_back(self, lane: str) -> None:
-        self._free += 1
-        self._running[lane] -= 1
-        if not self._running[lane]:
-            del self._running[lane]
-        self._grant_next()
-
-    def _grant_next(self) -> bool:
-        lane = min(self._queues, key=self._running.__getitem__, default=None)
-        if lane is None or self._running[lane] >= self._per_lane:
-            return False
-        self._take(lane)
-        self._queues[lane].popleft().set()
+    def _leave_queue(self, lane: str, waiter: Waiter) -> None:
+        self._queues[lane].remove(waiter)
         if not self._queues[lane]:
             del self._queues[lane]
-        return True
+
+    def _grant(self) -> None:
+        while self._queues:
+            lane = min(self._queues, key=self._held.__getitem__)
+            if (waiter := self._queues[lane][0]).amount > self.room_for(lane):
+                return
+            self._book(lane, waiter.amount)
+            self._leave_queue(lane, waiter)
+            waiter.granted.set()
+
+
+class Holding:
+    """What one piece of work holds of some Slots."""
+
+    def __init__(self, slots: Slots, lane: str) -> None:
+        self._slots, self._lane, self.amount = slots, lane, 0
+
+    def take(self, amount: int = 1) -> None:
+        """In place of what it held, so that no two can wait for each other."""
+        self.close()
+        self._slots.take(self._lane, amount := min(amount, self._slots.per_lane))
+        self.amount = amount
+
+    def close(self) -> None:
+        if self.amount:
+            self._slots.give_back(self._lane, self.amount)
+            self.amount = 0

@@ -131,3 +131,12 @@ def test_revoking_a_key_ends_its_open_streams(api, db):
     api_keys.revoke(db, api.key)
     assert list(frames)[-1].data["reason"] == "rotate"
     api.expect(401, "GET", turn.path)
+
+
+def test_a_session_bound_key_learns_nothing_from_another_sessions_idempotency_key(api, new_api):
+    own, theirs = api.run(), api.run("the secret", idempotency_key="theirs")
+    bound = new_api(api.app, session_id=own.session_id)
+    right, wrong = (
+        bound.refused(404, guess, idempotency_key="theirs", session_id=own.session_id) for guess in ("the secret", "no")
+    )
+    assert right | {"request_id": None} == wrong | {"request_id": None} and theirs.id not in str(right)

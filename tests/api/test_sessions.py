@@ -138,3 +138,11 @@ def test_a_cursor_is_bound_to_its_caller_and_filters(api, new_api):
     api.expect(400, "GET", "/v1/sessions", agent_key="agent", cursor=cursor)
     new_api().expect(400, "GET", "/v1/invocations", agent_id=agent_id, cursor=cursor)
     assert [agent["id"] for agent in api.pages("/v1/agents", agent_key="agent")] == [agent_id]
+
+
+def test_racing_erasures_leave_no_spec_behind(api, stack):
+    spec = {"instructions": unique()}
+    turns = [turn.finish() for turn in [api.admit(spec=spec) for _ in range(8)]]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda turn: api.expect(204, "DELETE", turn.session_path), turns))
+    assert not stack.sql("SELECT FROM specs WHERE id = %s", turns[0].invocation["spec_id"])

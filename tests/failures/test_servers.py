@@ -34,11 +34,12 @@ def test_a_lost_wake_up_is_resent_and_a_repeated_one_runs_nothing(api, fragile):
     fragile.signal("worker", signal.SIGSTOP)
     server.client_kill_filter(_type="normal")
     turn = api.admit(script := Script())
-    message = eventually(lambda: server.lindex("turns", 0))
+    [queue] = eventually(lambda: server.keys("turnkeep:*:turns"))
+    message = server.lindex(queue, 0)
     server.flushall()
     fragile.signal("worker", signal.SIGCONT)
     turn.finish()
-    server.lpush("turns", message, message)
+    server.lpush(queue, message, message)
     api.run()
     assert len(script.requests) == 1
 

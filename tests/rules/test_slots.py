@@ -1,21 +1,57 @@
+from contextlib import closing
+
 import gevent
 from gevent.event import Event
 
-from tasks.worker.slots import Slots
+from tasks.worker.slots import Holding, Slots
+
+
+class Work:
+    """Named by its lane's letter and a number."""
+
+    def __init__(self, slots):
+        self.slots, self.started, self.running = slots, [], {}
+
+    def offer(self, *names, amount=1):
+        for name in names:
+            self.running[name] = gevent.spawn(self._run, name, amount)
+        gevent.idle()
+
+    def end(self, *names):
+        for name in names:
+            self.running[name].kill()
+            gevent.idle()
+
+    def _run(self, name, amount):
+        with closing(Holding(self.slots, name[0])) as holding:
+            holding.take(amount)
+            self.started.append(name)
+            Event().wait()
 
 
 def test_a_busy_lane_leaves_room_and_the_least_busy_goes_next():
-    slots, started, finish = Slots(total=4, per_lane=3), [], {}
+    work = Work(Slots(total=4, per_lane=3))
+    work.offer("a1", "a2", "a3", "a4", "b1", "c1")
+    assert work.started == ["a1", "a2", "a3", "b1"]
+    work.end("a1", "a2", "a3")
+    assert work.started[4:] == ["c1", "a4"]
 
-    def offer(*names):
-        for name in names:
-            finish.setdefault(name, Event())
-            gevent.spawn(slots.run, name[0], name, lambda name=name: (started.append(name), finish[name].wait()))
-        gevent.idle()
 
-    offer("a1", "a2", "a3", "a4", "a4", "b1", "c1")
-    assert started == ["a1", "a2", "a3", "b1"]
-    for name in ("a1", "a2", "a3"):
-        finish[name].set()
-        gevent.idle()
-    assert started[4:] == ["c1", "a4"]
+def test_small_amounts_do_not_starve_a_large_one_and_one_too_large_runs_alone():
+    work = Work(Slots(total=10, per_lane=10))
+    work.offer("a1", amount=5)
+    work.offer("b1", amount=99)
+    work.offer("c1")
+    assert work.started == ["a1"]
+    work.end("a1")
+    assert work.started == ["a1", "b1"]
+
+
+def test_work_that_is_stopped_while_it_waits_leaves_nothing_held():
+    work = Work(slots := Slots(total=10, per_lane=10))
+    work.offer("a1", "b1", amount=6)
+    work.offer("c1")
+    work.end("b1")
+    assert work.started == ["a1", "c1"]
+    work.end("a1", "c1")
+    assert slots.free == 10

@@ -127,7 +127,8 @@ class OneSession(RuleBasedStateMachine):
         state = self.store.load_turn(self.scope, self.turn.id)
         fresh = Context()
         for context in (self.context, fresh):
-            context.catch_up(self.store, state.session, self.turn, [])
+            context.resume(self.store, state.session, self.turn, [])
+            context.catch_up(self.store, state.session, self.turn)
         assert [entry.items for entry in self.context.entries] == [entry.items for entry in fresh.entries]
         for adapter, server in DIALECTS:
             prompt = Prompt(Account(adapter.__name__, "key"), SPEC, catalog.Model(), fresh.entries)

@@ -17,17 +17,14 @@ from models.reads import feed
 from models.rules import leases, lifecycle
 from models.storage import renewals
 from models.storage.commit import Unwritable
+from models.storage.connections import wait_cooperatively
 from models.storage.database import DatabaseFault
-from models.storage.pool import wait_cooperatively
-from tasks.providers.clients import Clients
-from tasks.tools.fetch import Fetcher
-from tasks.tools.mcp.loop import Mcp
+from tasks.fitness import Fitness
 from tasks.turn.checkpoints import Checkpoints
-from tasks.turn.context import Contexts
 from tasks.turn.kit import Kit
-from tasks.turn.segment import run_segment
+from tasks.turn.turns import Turns
 from tasks.worker.drain import Drain
-from tasks.worker.heartbeat import Lease
+from tasks.worker.heartbeat import Heartbeat, Lease
 from tests.support.api import Script, turn_body, unique
 
 SPEC = parse_spec(turn_body()["spec"])
@@ -88,10 +85,10 @@ def change_of(store, turn):
 
 
 def test_a_plain_turn_is_three_writes_and_two_reads(runtime, store, admit, statements):
-    kit = Kit(runtime, Drain(), Clients(), Contexts(), Fetcher(runtime.egress), Mcp(runtime.egress))
-    run_segment(kit, Lease(admit().id))  # fills the caches
+    turns = Turns(Kit.of(runtime, Drain()), Heartbeat(runtime.settings, runtime.link), Fitness(runtime))
+    turns.run(admit().id, "lane")  # fills the caches
     statements.clear()
-    run_segment(kit, Lease(turn_id := admit(Script()).id))
+    turns.run(turn_id := admit(Script()).id, "lane")
     assert len(statements) == 5
     state = store.load_turn(None, turn_id)
     assert (state.turn.status, state.session.version) == ("completed", 3)  # each write is a version
