@@ -1,9 +1,12 @@
 """The `turnkeep` command."""
 
+import signal
 import sys
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["worker"], ["beat"]) and not sys.stdout.isatty():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload
     if sys.argv[1:2] in (["worker"], ["models"]):  # before anything imports the modules that gevent replaces
         from gevent import monkey
 

@@ -11,14 +11,22 @@ from itertools import cycle, islice
 import redis
 
 from tests.chaos.installation import APIS, LEASE_SECONDS, WORKERS
+from tests.support import misbehaviour
 
 TARGETS = {
     "kill_worker": WORKERS,
     "freeze_worker": WORKERS,
+    "hang_up_on_worker": WORKERS,
     "kill_api": APIS,
     "kill_beat": ("beat",),
     "crash_postgres": ("postgres",),
     "cut_postgres_connections": ("postgres",),
+    "make_postgres_read_only": ("postgres",),
+    "fill_postgres": ("postgres",),
+    "lock_a_table": ("postgres",),
+    "freeze_a_backend": ("postgres",),
+    "demote_redis": ("redis",),
+    "fill_redis": ("redis",),
     "kill_redis": ("redis",),
     "flush_redis": ("redis",),
     "cut_redis_connections": ("redis",),
@@ -65,6 +73,33 @@ class Faults:
             self.stack.signal(name, signal.SIGSTOP)
             await sleep(seconds)
             self.stack.signal(name, signal.SIGCONT)
+
+    async def hang_up_on_worker(self, name, _):
+        with suppress(ProcessLookupError):
+            self.stack.signal(name, signal.SIGHUP)
+
+    async def _misbehave(self, fault, seconds):
+        await to_thread(fault.__enter__)
+        await sleep(seconds)
+        await to_thread(fault.__exit__, None, None, None)
+
+    async def make_postgres_read_only(self, _, seconds):
+        await self._misbehave(misbehaviour.read_only(self.stack), seconds)
+
+    async def fill_postgres(self, _, seconds):
+        await self._misbehave(misbehaviour.out_of_space(self.stack), seconds)
+
+    async def lock_a_table(self, _, seconds):
+        await self._misbehave(misbehaviour.locked(self.stack, "messages"), seconds)
+
+    async def freeze_a_backend(self, _, seconds):
+        await self._misbehave(misbehaviour.frozen_heartbeat(self.stack), seconds)
+
+    async def demote_redis(self, _, seconds):
+        await self._misbehave(misbehaviour.replica(self.stack), seconds)
+
+    async def fill_redis(self, _, seconds):
+        await self._misbehave(misbehaviour.out_of_memory(self.stack), seconds)
 
     async def crash_postgres(self, _, seconds):
         await to_thread(self.stack.crash_postgres)

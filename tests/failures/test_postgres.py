@@ -4,7 +4,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import psutil
 import pytest
 import requests
 
@@ -56,12 +55,9 @@ def test_a_locked_table_leaves_no_backends_behind(api, fragile):
 
 def test_a_frozen_backend_does_not_cost_a_worker_its_leases(api, fragile):
     turn, script, _, _ = streaming(api)
-    [(pid,)] = eventually(lambda: fragile.sql(f"SELECT pid {OURS} AND state = 'idle' AND query LIKE '%renewed%'"))
-    (backend := psutil.Process(pid)).suspend()
-    try:
+    with misbehaviour.frozen_heartbeat(fragile) as frozen:
+        assert frozen
         outlast_the_lease(fragile)
-    finally:
-        backend.resume()
     script.open_gate()
     assert (turn.finish().invocation["attempt"], len(script.requests)) == (1, 1)
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing, contextmanager
 
+import psutil
 import psycopg2
 import redis
 
@@ -49,6 +50,20 @@ def locked(stack, table):
     with closing(psycopg2.connect(stack.postgres.url)) as connection:
         connection.cursor().execute(f"LOCK {table} IN SHARE MODE")
         yield
+
+
+@contextmanager
+def frozen_heartbeat(stack):
+    """Freezes the backend through which one worker renews its leases."""
+    renewing = "SELECT pid FROM pg_stat_activity WHERE state = 'idle' AND query LIKE '%renewed AS%' LIMIT 1"
+    backends = [psutil.Process(pid) for (pid,) in stack.sql(renewing)]
+    for backend in backends:
+        backend.suspend()
+    try:
+        yield backends
+    finally:
+        for backend in backends:
+            backend.resume()
 
 
 @contextmanager
