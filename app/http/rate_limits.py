@@ -1,8 +1,12 @@
-"""Requests a minute, for each App and each tenant, counted in Redis across all API processes."""
+"""Requests a minute, for each App and each tenant, counted in Redis across all API processes.
+
+A process takes a thousandth of the limit at a time. So no more than the limit is ever admitted, and a refusal comes
+early only by what the other processes hold: less than a thousandth each.
+"""
 
 import math
+import threading
 import time
-from dataclasses import dataclass
 
 from cachetools import LRUCache
 
@@ -13,6 +17,7 @@ from models.settings import Settings
 from tasks.bus.link import REDIS_ERRORS, Link
 
 WINDOW_SECONDS, OUTAGE_PAUSE_SECONDS = 60, 5
+SHARES_A_WINDOW = 1000
 # Takes requests from the window, opening one if need be. Returns the window's count and its milliseconds left.
 TAKE = """
 local count = redis.call('INCRBY', KEYS[1], ARGV[1])
@@ -21,12 +26,14 @@ return {count, redis.call('PTTL', KEYS[1])}
 """
 
 
-@dataclass
 class Share:
     """Requests that this process has taken in advance, so that most need no round trip."""
 
-    left: int
-    until: float
+    def __init__(self) -> None:
+        self.left = 0
+        self.until = 0.0  # the end of their window
+        self.is_last = False  # the window has no more to give
+        self.lock = threading.Lock()  # requests that find it empty wait for one refill
 
 
 class RateLimits:
@@ -42,25 +49,28 @@ class RateLimits:
         self._spend(scope.app_id, "App", self._settings.app_requests_per_minute)
 
     def _spend(self, name: str, owner: str, limit: int) -> None:
-        key, now = f"turnkeep:rate:{limit}:{key_digest(name)[:32]}", time.monotonic()
-        share = self._shares.get(key)
-        if not share or share.left < 1 or share.until <= now:
-            share = self._take_share(key, limit, now)
-        if not share:  # without Redis there is no limit
-            return
-        if share.left < 1:
-            message = f"This {owner} is limited to {limit} requests a minute."
-            raise Refusal("rate_limited", message, limit=limit, retry_after=max(1, math.ceil(share.until - now)))
-        share.left -= 1
+        key = f"turnkeep:rate:{limit}:{key_digest(name)[:32]}"
+        share = self._shares.get(key) or self._shares.setdefault(key, Share())
+        with share.lock:
+            now = time.monotonic()
+            needs_refill = share.until <= now or not (share.left or share.is_last)
+            if needs_refill and not self._refill(share, key, limit, now):
+                return  # without Redis there is no limit
+            if not share.left:
+                message, seconds = f"This {owner} is limited to {limit} requests a minute.", share.until - now
+                raise Refusal("rate_limited", message, limit=limit, retry_after=max(1, math.ceil(seconds)))
+            share.left -= 1
 
-    def _take_share(self, key: str, limit: int, now: float) -> Share | None:
+    def _refill(self, share: Share, key: str, limit: int, now: float) -> bool:
+        """False if Redis is down."""
         if now < self._redis_is_down_until:
-            return None
-        batch = max(1, limit // 1000)
+            return False
+        size = max(1, limit // SHARES_A_WINDOW)
         try:
-            count, milliseconds = self._redis.eval(TAKE, 1, key, batch, WINDOW_SECONDS)
+            count, milliseconds = self._redis.eval(TAKE, 1, key, size, WINDOW_SECONDS)
         except REDIS_ERRORS:
             self._redis_is_down_until = time.monotonic() + OUTAGE_PAUSE_SECONDS
-            return None
-        share = self._shares[key] = Share(min(batch, limit - count + batch), now + milliseconds / 1000)
-        return share
+            return False
+        share.left = max(0, size - max(0, count - limit))
+        share.until, share.is_last = now + milliseconds / 1000, count >= limit
+        return True
