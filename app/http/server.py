@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.http import Request, RequestParser
 
 from app.http.gunicorn_worker import Worker
 
@@ -22,6 +23,15 @@ OPTIONS = {
     "control_socket_disable": True,
     "loglevel": "warning",
 }
+MAX_HEADER_BYTES = 128 << 10  # all of a request's together
+
+
+class _BoundedRequest(Request):
+    """gunicorn scans all the headers again after each read, so the 6 MB that OPTIONS allows would take seconds."""
+
+    def parse(self, unreader: Any) -> Any:
+        self.max_buffer_headers = MAX_HEADER_BYTES
+        return super().parse(unreader)
 
 
 class Server(BaseApplication):
@@ -40,4 +50,5 @@ class Server(BaseApplication):
 
 
 if __name__ == "__main__":
+    RequestParser.mesg_class = _BoundedRequest
     Server().run()
