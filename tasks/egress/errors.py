@@ -1,5 +1,7 @@
 """What can go wrong with an outbound call, in words that quote neither its URL nor its peer."""
 
+import ssl
+
 import httpcore2
 
 
@@ -12,6 +14,7 @@ class EgressFailed(Exception):
 
 
 NETWORK_ERRORS = (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.TimeoutException, OSError, UnicodeError)
+WRONG_NAME, WRONG_ADDRESS = 62, 64  # OpenSSL's codes for the only two reasons whose words quote the host
 
 
 def in_words(error: BaseException) -> str:
@@ -21,8 +24,11 @@ def in_words(error: BaseException) -> str:
         return str(error)
     if isinstance(error, TimeoutError | httpcore2.TimeoutException):
         return "The server did not answer in time."
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "The server's certificate could not be verified."
+    for cause in (error, *error.args):  # httpcore2 wraps the error that it caught
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            is_misnamed = cause.verify_code in (WRONG_NAME, WRONG_ADDRESS)
+            reason = "it is for another host" if is_misnamed else cause.verify_message
+            return f"The server's certificate could not be verified: {reason}."
     if isinstance(error, OSError | httpcore2.NetworkError):
         return "The server could not be reached, or closed the connection."
     return "The server's reply was an error or could not be understood."
