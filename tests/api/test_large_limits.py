@@ -71,7 +71,7 @@ def test_far_below_the_limits_all_admissions_share_one_count_and_take_no_lock(wa
         with quotas.room_for_a_turn(session_of(app_id, str(tenant))):
             pass
 
-    with ThreadPoolExecutor(64) as pool:
+    with mock.patch.object(census, "monotonic", return_value=0), ThreadPoolExecutor(64) as pool:
         list(pool.map(admit, range(200)))
     assert len(statements) == 1
 
