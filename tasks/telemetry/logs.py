@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 # These can log URLs, headers or bodies, which may hold secrets and prompts.
-SILENCED = ("anthropic", "openai", "httpx2", "httpcore2", "mcp", "client")
+SILENCED = ("anthropic", "openai", "httpx2", "httpcore2", "mcp", "client", "sqlalchemy", "models.storage.pool")
 QUIET = ("celery", "kombu", "alembic", "asyncio", "PIL", "redis", "flower", "tornado")
 
 

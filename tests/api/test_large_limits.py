@@ -23,7 +23,7 @@ def with_limits(**limits):
     return settings().model_copy(update=limits)
 
 
-def test_a_rate_limit_admits_what_it_says_with_few_round_trips(stack):
+def test_a_rate_limit_admits_what_it_says_with_few_round_trips(stack, db):
     limit, share, clients = 20_000, 20, 64
     scope = SimpleNamespace(app_id=unique())
 
@@ -35,7 +35,7 @@ def test_a_rate_limit_admits_what_it_says_with_few_round_trips(stack):
                 return allowed
             time.sleep(0)  # gives way to the other clients, as serving the request would
 
-    with closing(Link(stack.redis.url).redis) as redis, mock.patch.object(redis, "eval", wraps=redis.eval) as takes:
+    with closing(Link(stack.redis.url, db).redis) as redis, mock.patch.object(redis, "eval", wraps=redis.eval) as takes:
         link = SimpleNamespace(redis=redis)
         processes = [RateLimits(link, with_limits(app_requests_per_minute=limit)) for _ in range(4)]
         with ThreadPoolExecutor(clients) as pool:
