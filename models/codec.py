@@ -24,21 +24,29 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
 
 
+def _number(text: str) -> int | float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+_decode_whole = msgspec.json.Decoder(float_hook=_number).decode
+
+
 def whole_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: whole_numbers(member) for name, member in value.items()}
-    if isinstance(value, list):
-        return [whole_numbers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """Through JSON and back, which is several times quicker than a walk."""
+    return _decode_whole(msgspec.json.encode(value))
 
 
 def deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
+    level = [[value]]
     for _ in range(limit + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
+        level = [
+            child.values() if kind is dict else child
+            for children in level
+            for child in children
+            if (kind := type(child)) is dict or kind is list
+        ]
+        if not level:
             return False
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
     return True
 
 

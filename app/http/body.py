@@ -1,6 +1,8 @@
 """Reads a JSON request body within limits of size, time, nesting and memory."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -10,11 +12,12 @@ from flask import g, request
 from app.http.gate import current_gate
 from models.codec import decode, deeper_than
 from models.domain.media_headers import MIB
-from models.errors import Refusal, Unavailable, invalid
+from models.domain.pacing import pause
+from models.errors import Refusal, invalid
 
 MAX_DEPTH = 64
 CHUNK_BYTES = 64 << 10
-IDLE_SECONDS, WHOLE_SECONDS, QUEUE_SECONDS = 10, 120, 30
+IDLE_SECONDS, WHOLE_SECONDS = 10, 120
 
 
 def too_large(limit: int) -> Refusal:
@@ -22,24 +25,40 @@ def too_large(limit: int) -> Refusal:
 
 
 def read_json(limit: int) -> Any:
-    """A large body waits on disk until it may be parsed, and keeps its place until the view has answered."""
+    """A large body waits on disk until it may be parsed, and keeps its permit until the view has answered."""
     if not request.is_json:
         raise invalid("", "must be JSON, sent with `Content-Type: application/json`")
     if (request.content_length or 0) > limit:
         raise too_large(limit)
     with SpooledTemporaryFile(MIB) as spool:
         g.body_bytes = _receive(spool, limit)
-        if g.body_bytes > MIB:
-            g.holds_large_body = current_gate().large_bodies.acquire(timeout=QUEUE_SECONDS)
-            if not g.holds_large_body:
-                raise Unavailable("too many large requests at once")
+        _take_permit()
         spool.seek(0)
         return _parse(spool.read())
 
 
 def release(_: BaseException | None) -> None:
-    if g.pop("holds_large_body", False):
-        current_gate().large_bodies.release()
+    _return_permit()
+    if room := g.pop("body_room", None):
+        current_gate().body_bytes.give_back(room)
+
+
+@contextmanager
+def set_aside() -> Iterator[None]:
+    """For a view that waits. Its body still counts in bytes, but another may be worked on."""
+    _return_permit()
+    yield
+    _take_permit()
+
+
+def _take_permit() -> None:
+    if size() > MIB:
+        g.body_permit = current_gate().large_bodies.take(g.scope, 1)
+
+
+def _return_permit() -> None:
+    if permit := g.pop("body_permit", None):
+        current_gate().large_bodies.give_back(permit)
 
 
 def size() -> int:
@@ -62,19 +81,26 @@ def _read(count: int) -> bytes:
 
 
 def _receive(spool: IO[bytes], limit: int) -> int:
+    """More than a chunk is read only once there is room for all that may come, so no upload waits half read."""
+    length, shares = request.content_length, current_gate().body_bytes
+    if (length or 0) < CHUNK_BYTES and spool.write(_read(CHUNK_BYTES)) < CHUNK_BYTES:
+        return spool.tell()
+    g.body_room = shares.take(g.scope, length or limit)
     with gevent.Timeout(WHOLE_SECONDS, invalid("", "arrived too slowly")):
-        while True:
-            spool.write(chunk := _read(CHUNK_BYTES))
+        while spool.write(_read(CHUNK_BYTES)):
             if spool.tell() > limit:
                 raise too_large(limit)
-            if len(chunk) < CHUNK_BYTES:
-                return spool.tell()
-            gevent.sleep(0)
+    shares.give_back(g.body_room, keep=spool.tell())
+    return spool.tell()
+
+
+def _between_passes(raw: bytes) -> None:
+    if len(raw) > MIB // 4:
+        pause()
 
 
 def _count(raw: bytes, byte: bytes) -> int:
-    if len(raw) > MIB:
-        gevent.sleep(0.001)  # lets the streams run between passes
+    _between_passes(raw)
     return raw.count(byte)
 
 
@@ -88,6 +114,8 @@ def _parse(raw: bytes) -> Any:
         body = None
     except ValueError as error:
         raise invalid("", f"is not valid JSON in UTF-8 ({error})") from None
+    _between_passes(raw)
     if containers > MAX_DEPTH and (body is None or deeper_than(body, MAX_DEPTH)):
         raise invalid("", f"is nested more than {MAX_DEPTH} deep")
+    _between_passes(raw)
     return body

@@ -7,8 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import gevent
+from gunicorn.http.body import ChunkedReader
 from gunicorn.workers.ggevent import GeventWorker
 
+from app.http.connection import MAX_SKIPPED_BYTES, Connection
+from models.domain.pacing import breathe
 from models.ids import new_id
 
 HEADER_SECONDS = 10  # for a new connection to send its request line and headers
@@ -19,7 +22,22 @@ class Worker(GeventWorker):
     def handle(self, listener: Any, client: socket.socket, address: Any) -> None:
         if hasattr(socket, "TCP_USER_TIMEOUT"):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_MILLISECONDS)
-        super().handle(listener, client, address)
+        super().handle(listener, Connection(client.family, client.type, client.proto, client.detach()), address)
+
+    def handle_request(self, listener_name: Any, request: Any, client: Connection, address: Any) -> None:
+        """gunicorn would read through any body that the application left, to reach the next request."""
+        breathe()  # requests that were sent together need no wait between them
+        if _has_much_unread(request):
+            was_asked_to_close = request.should_close()
+            request.should_close = lambda: was_asked_to_close or _has_much_unread(request)
+        client.expect_body()
+        try:
+            super().handle_request(listener_name, request, client, address)
+        except StopIteration:  # gunicorn's word for closing
+            if _has_much_unread(request):
+                client.linger()
+            raise
+        client.expect_head()
 
     def timeout_ctx(self) -> Any:
         """Covers the wait for a request. Only a connection that has already made one may idle for long."""
@@ -44,7 +62,7 @@ class Worker(GeventWorker):
             for connection in list(self.idle):
                 gevent.kill(connection, ConnectionResetError(errno.ECONNRESET, "shutting down"))
 
-    def handle_error(self, request: Any, client: socket.socket, address: Any, error: BaseException) -> None:
+    def handle_error(self, request: Any, client: Connection, address: Any, error: BaseException) -> None:
         """What gunicorn refuses before the application sees it gets the same envelope."""
         if not type(error).__module__.startswith("gunicorn.http"):
             self.log.error("Error handling a request", exc_info=error)
@@ -54,6 +72,12 @@ class Worker(GeventWorker):
         head = f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\nX-Request-Id: {request_id}"
         with suppress(OSError):
             client.sendall(f"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n{head}\r\n\r\n{body}".encode())
+        client.linger()
+
+
+def _has_much_unread(request: Any) -> bool:
+    reader = request.body.reader
+    return bool(reader.parser if isinstance(reader, ChunkedReader) else reader.length > MAX_SKIPPED_BYTES)
 
 
 class _Idle(gevent.Timeout):

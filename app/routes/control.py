@@ -14,6 +14,7 @@ from models.codec import Json
 from models.domain import views
 from models.domain.blocks import ToolResult
 from models.domain.scope import Scope
+from models.domain.sessions import Message
 from models.domain.turns import NudgeStatus, Status, Turn
 from models.reads import feed, lists
 from models.reads.lists import Page
@@ -53,11 +54,21 @@ def submit_host_tool_results(
     """
 
     def submit(change: TurnChange) -> ResultsReceipt:
-        receipts = tool_results.submit(change, results, lambda: feed.read_turn(parts.db, scope, invocation_id).messages)
+        receipts = tool_results.submit(change, results, partial(_messages_answering, parts, change, results))
         turn = change.turn
         return ResultsReceipt(turn.id, turn.session_id, turn.status, receipts, views.pending_tool_calls(turn))
 
     return parts.effects.on_turn(scope, invocation_id, submit)
+
+
+def _messages_answering(parts: Parts, change: TurnChange, results: list[ToolResult]) -> list[Message]:
+    calls = {result.tool_use_id for result in results}
+    return [
+        message
+        for page in feed.pages_of_turn(parts.db, change.session, change.turn)
+        for message in page
+        if any(isinstance(block, ToolResult) and block.tool_use_id in calls for block in message.content)
+    ]
 
 
 @routes.post(f"{TURN}/cancel")

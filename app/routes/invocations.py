@@ -13,7 +13,7 @@ from app.parts import Parts
 from app.routes import shared
 from app.schemas.invocations import API_KEY, CreateInvocation
 from app.schemas.queries import InvocationFilters, StreamQuery
-from app.streams import events, frames
+from app.streams import events, frames, long_results
 from app.streams.contract import ContractEncoder
 from app.streams.of_invocation import InvocationStream
 from app.streams.response import respond
@@ -104,7 +104,7 @@ def _take_key_from_header(asked: TurnRequest) -> None:
 
 
 def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:
-    """Waits, holding nothing, for a turn that `if_active: interrupt` has asked to stop."""
+    """Waits for a turn that `if_active: interrupt` has asked to stop."""
     give_up_at = time.monotonic() + INTERRUPT_WAIT_SECONDS
     check_rate_once = cache(partial(parts.gate.rate_limits.check, scope))
     while True:
@@ -116,7 +116,8 @@ def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:
             return admitted
         if time.monotonic() > give_up_at:
             raise session_is_busy(admitted.turn, interrupt_requested=True)
-        time.sleep(INTERRUPT_POLL_SECONDS)
+        with body.set_aside():
+            time.sleep(INTERRUPT_POLL_SECONDS)
 
 
 @routes.get("/invocations")
@@ -140,9 +141,11 @@ def get_invocation(parts: Parts, scope: Scope, invocation_id: str) -> views.Invo
 @routes.get("/invocations/<invocation_id>/result")
 @routes.requires("get_invocation")
 @routes.response(200, views.Result)
-def get_invocation_result(parts: Parts, scope: Scope, invocation_id: str) -> views.Result:
+def get_invocation_result(parts: Parts, scope: Scope, invocation_id: str) -> Response | views.Result:
     """Read a turn with its messages and its text"""
     found = feed.read_turn(parts.db, scope, invocation_id)
+    if found.has_more:
+        return Response(long_results.as_json(parts.store, found.session, found.turn), content_type="application/json")
     return found.result(parts.store.spec_as_sent(found.turn.spec_id))
 
 

@@ -108,8 +108,9 @@ def list_session_messages(parts: Parts, scope: Scope, query: Json, session_id: s
     after = cursors.read(binding, query["cursor"], int) if "cursor" in query else 0
     through = min(session.sequence, after + query["limit"])
     items = [views.message(row, session.agent_id) for row in feed.messages_between(parts.db, session, after, through)]
-    has_more = through < session.sequence
-    return Page(items, has_more, cursors.issue(binding, through) if has_more else None)
+    reached = items[-1].sequence if items else through
+    has_more = reached < session.sequence
+    return Page(items, has_more, cursors.issue(binding, reached) if has_more else None)
 
 
 @routes.get(f"{SESSION}/transcript")

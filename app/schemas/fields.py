@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate
@@ -20,6 +21,13 @@ class Strict(Schema):
 
     class Meta:
         unknown = RAISE
+
+    def load(self, data: Any, **options: Any) -> Any:
+        """Only the first fault is reported, and marshmallow would describe every unknown member."""
+        if isinstance(data, dict) and len(data) > len(self.fields):
+            first = dict(islice(data.items(), len(self.fields) + 1))  # of which one at least is unknown
+            data = first | {name: data[name] for name in self.fields if name in data}
+        return super().load(data, **options)
 
 
 class Matches(validate.Regexp):

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, fields, validates_schema
 
+from app.schemas import tool_schemas
 from app.schemas.fields import (
     TOOL_NAME,
     Items,
@@ -21,7 +22,6 @@ from app.schemas.fields import (
 )
 from app.schemas.outbound import CallbackTarget, McpServer
 from models.codec import Json
-from models.domain import schema_subset
 from models.domain.spec import Effort, ToolChoiceMode
 
 HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
@@ -141,11 +141,14 @@ class ExecutionSpec(Strict):
             raise ValidationError("cannot be combined with structured_output", "outcome")
         _check_unique(spec, ("tools", "name"), ("provider_tools", "type"))
         _check_unique(spec, ("mcp_servers", "name"))
-        for index, tool in enumerate(spec.get("tools", ())):
-            if "input_schema" in tool:
-                schema_subset.check(tool["input_schema"], f"/spec/tools/{index}/input_schema")
+        schemas = {
+            f"/spec/tools/{index}/input_schema": tool["input_schema"]
+            for index, tool in enumerate(spec.get("tools", ()))
+            if "input_schema" in tool
+        }
         if "structured_output" in spec:
-            schema_subset.check(spec["structured_output"]["schema"], "/spec/structured_output/schema")
+            schemas["/spec/structured_output/schema"] = spec["structured_output"]["schema"]
+        tool_schemas.check(schemas)
 
 
 def _check_unique(spec: Json, *lists: tuple[str, str]) -> None:

@@ -1,11 +1,14 @@
 """Encodes a stream's events as the contract's frames."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain
 
 from msgspec import Struct, structs
 
 from app.http import cursors
 from app.streams import events, frames, sse
+from models.codec import encode
 from models.domain.sessions import START, Position
 
 
@@ -39,6 +42,12 @@ class ContractEncoder:
             case events.Closed(position, reason):
                 return _on_wire(frames.End(*ids, reason, self._cursor(position)))
         return b""
+
+    def encode_long(self, event: events.LongTurnEnded) -> Iterator[bytes]:
+        name = str(frames.InvocationResult.__struct_config__.tag)
+        known = encode({"type": name, "session_id": self._session_id, "invocation_id": self._invocation_id})
+        pieces = chain([known[:-1] + b',"result":'], event.result_json, [b"}"])
+        return sse.long_event(name, pieces, self._cursor(event.position))
 
     def _cursor(self, position: Position) -> str:
         return cursors.issue(self._invocation_id or self._session_id, position)

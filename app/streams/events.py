@@ -1,5 +1,6 @@
 """What a stream has to tell, in no wire format."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -53,6 +54,13 @@ class TurnAdvanced(Struct):
 class TurnEnded(Struct):
     position: Position
     result: views.Result
+
+
+class LongTurnEnded(Struct):
+    """In place of TurnEnded, for a result that is too long to hold."""
+
+    position: Position
+    result_json: Iterator[bytes]
 
 
 class TranscriptAdvanced(Struct):

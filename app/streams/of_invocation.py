@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from app.streams import events
+from app.streams import events, long_results
 from app.streams.stream import Stream
 from models.codec import encode
 from models.domain import views
@@ -20,7 +20,7 @@ MAX_KEPT_BYTES = 16 * 1024
 
 class InvocationStream(Stream):
     def __init__(self, store: Store, scope: Scope, first: TurnWithMessages, after: Position) -> None:
-        """`first` holds all of the turn's messages."""
+        """`first` begins with the turn's first message."""
         super().__init__(first.session.id, after)
         self._store, self._scope, self._invocation_id = store, scope, first.turn.id
         self._kept: list[views.Message] | None = []
@@ -36,26 +36,39 @@ class InvocationStream(Stream):
 
     def _show_read(self, found: TurnWithMessages) -> None:
         messages = [views.message(message, found.turn.agent_id) for message in found.messages]
-        self._show(views.invocation(found.turn), messages, found.session.position)
+        position = found.session.position
+        if found.has_more:
+            self._kept = None
+            if found.turn.is_live:
+                self.is_behind = True
+                position = self.position._replace(sequence=max(self.position.sequence, messages[-1].sequence))
+        self._show(views.invocation(found.turn), messages, position)
 
     def _show(self, turn: views.Invocation, messages: list[views.Message], position: Position) -> None:
         is_live, is_news = turn.status in LIVE, position.steps > self.position.steps
         unseen = [message for message in messages if message.sequence > self.position.sequence]
         kept = None if self._kept is None else self._kept + messages
-        result = None if is_live else self._result(turn, kept)
+        ending = None if is_live else self._ending(turn, kept, position if is_news else self.position)
         self._kept_bytes += len(encode(messages)) if is_live else 0
         self._kept = kept if self._kept_bytes <= MAX_KEPT_BYTES else None
         if is_news:
             has_reply = any(message.role == "assistant" for message in unseen)
             self.advance(position, replaces_previews=has_reply or not is_live)
-        if result:
-            self.events.append(events.TurnEnded(self.position, result))
+        if isinstance(ending, events.LongTurnEnded):
+            self.long_ending, self.ending = ending, "terminal"
+        elif ending:
+            self.events.append(ending)
             self.ending = "terminal"
         elif is_news:
             self.events.append(events.TurnAdvanced(position, turn, unseen))
 
-    def _result(self, turn: views.Invocation, messages: list[views.Message] | None) -> views.Result:
+    def _ending(
+        self, turn: views.Invocation, messages: list[views.Message] | None, position: Position
+    ) -> events.TurnEnded | events.LongTurnEnded:
         spec = self._store.spec_as_sent(turn.spec_id)
-        if messages is None:
-            return feed.read_turn(self._store.db, self._scope, turn.id).result(spec)
-        return views.result(structs.replace(turn, spec=spec), messages)
+        if messages is not None:
+            return events.TurnEnded(position, views.result(structs.replace(turn, spec=spec), messages))
+        found = feed.read_turn(self._store.db, self._scope, turn.id)
+        if found.has_more:
+            return events.LongTurnEnded(position, long_results.as_json(self._store, found.session, found.turn))
+        return events.TurnEnded(position, found.result(spec))

@@ -21,6 +21,8 @@ class Encoder(Protocol):
 
     def encode(self, event: events.Event) -> bytes: ...
 
+    def encode_long(self, event: events.LongTurnEnded) -> Iterator[bytes]: ...
+
 
 def respond(hub: Hub, stream: Stream, encoder: Encoder, *, status: int = 200, wants_previews: bool = True) -> Response:
     listener = Listener(stream.session_id, presented_digest(), wants_previews)
@@ -46,6 +48,10 @@ def _chunks(hub: Hub, listener: Listener, stream: Stream, encoder: Encoder) -> I
                 if chunk or now >= keep_alive_at:
                     sent_at = now
                     yield chunk or sse.KEEP_ALIVE
+        if stream.long_ending:
+            yield opening + _encoded(stream, encoder)
+            yield from encoder.encode_long(stream.long_ending)
+            opening = b""
         stream.events.append(events.Closed(stream.position, stream.ending))
         yield opening + _encoded(stream, encoder)
     finally:

@@ -1,5 +1,6 @@
 """Server-sent events, on the wire."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from models.codec import encode
@@ -9,8 +10,18 @@ OPENING, KEEP_ALIVE = b"retry: 1000\n\n", b": keep-alive\n\n"
 
 
 def event(name: str, data: Any, event_id: str | None = None) -> bytes:
-    head = f"id: {event_id}\n" if event_id else ""
-    return f"{head}event: {name}\ndata: ".encode() + _on_one_line(encode(data)) + b"\n\n"
+    return _head(name, event_id) + _on_one_line(encode(data)) + b"\n\n"
+
+
+def long_event(name: str, json_pieces: Iterable[bytes], event_id: str) -> Iterator[bytes]:
+    yield _head(name, event_id)
+    yield from map(_on_one_line, json_pieces)
+    yield b"\n\n"
+
+
+def _head(name: str, event_id: str | None) -> bytes:
+    id_line = f"id: {event_id}\n" if event_id else ""
+    return f"{id_line}event: {name}\ndata: ".encode()
 
 
 def _on_one_line(data: bytes) -> bytes:

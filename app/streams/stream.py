@@ -18,6 +18,7 @@ class Stream(ABC):
     def __init__(self, session_id: str, position: Position) -> None:
         self.session_id, self.position = session_id, position
         self.events: list[events.Event] = []  # not yet sent
+        self.long_ending: events.LongTurnEnded | None = None  # follows them
         self.ending: events.CloseReason | None = None
         self.is_behind = False  # there is more to read, once the events have been sent
         self._try_id: TryId | None = None  # of the model call being previewed

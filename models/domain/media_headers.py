@@ -3,13 +3,13 @@
 import binascii
 import hashlib
 import io
-import time
 from contextlib import suppress
 from typing import NamedTuple
 
 import imagesize
 
 from models.domain.blocks import Document, Image
+from models.domain.pacing import breathe
 
 MIB = 1 << 20
 MAX_IMAGE_BYTES, MAX_DOCUMENT_BYTES, MAX_SIDE_PIXELS = 5 * MIB, 16 * MIB, 8000
@@ -81,7 +81,7 @@ def _decode(text: str) -> _Decoded:
             chunk = binascii.a2b_base64(text[start : start + MIB], strict_mode=True)
             content.write(chunk)
             digest.update(chunk)
-            time.sleep(0.001 if start else 0)  # lets the process's streams run between megabytes
+            breathe()
     except ValueError:
         raise BadMedium("must be standard padded base64, with no whitespace or data: prefix") from None
     size = content.tell()

@@ -1,15 +1,17 @@
 """The part of JSON Schema that tool inputs and structured output may use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
-from models.codec import Json, canonical, decode, encode, pointer, whole_numbers
+from models.codec import Json, decode, encode, pointer, whole_numbers
 from models.errors import Refusal
 
 MAX_BYTES, MAX_DEPTH, MAX_PATTERN_BYTES = 32 * 1024, 16, 1024
+MAX_RESPELLED_BYTES = 3 * MAX_BYTES  # `1.0` is shorter as a whole number, and `1e300` far longer
+MAX_COMPILED_BYTES = 4 << 20
 TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 BOUNDS = (("minLength", "maxLength"), ("minItems", "maxItems"), ("minimum", "maximum"))
 
@@ -48,31 +50,45 @@ class Fault(Exception):
         self.problem = problem
         self.details = {"code": code, "path": path} | ({"keyword": keyword} if keyword else {})
 
+    def refusal(self, location: str) -> Refusal:
+        """`location` is where the schema stands in the request."""
+        message = f"{location}{self.details['path']} {self.problem}."
+        return Refusal("invalid_request", message, **self.details, location=location)
 
-def validator(schema: Json) -> jsonschema_rs.Draft202012Validator:
+
+class Pattern(NamedTuple):
+    text: str
+    path: str
+
+
+def validator(schema: Json, compiled_bytes: int = MAX_COMPILED_BYTES) -> jsonschema_rs.Draft202012Validator:
     """Its regular expressions cannot backtrack, so they run in linear time."""
-    linear = jsonschema_rs.RegexOptions(size_limit=4 << 20)
+    linear = jsonschema_rs.RegexOptions(size_limit=compiled_bytes)
     return jsonschema_rs.Draft202012Validator(whole_numbers(schema), pattern_options=linear)
 
 
-def check(schema: Json, location: str) -> None:
-    """Refuses a schema outside the subset. `location` is where it stands in the request."""
-    try:
-        if len(encoded := encode(schema)) > MAX_BYTES and len(encoded := canonical(schema)) > MAX_BYTES:
-            raise Fault("", None, "is larger than 32 KiB", "limit_exceeded")
-        _check_root(encoded)
-    except Fault as fault:
-        message = f"{location}{fault.details['path']} {fault.problem}."
-        raise Refusal("invalid_request", message, **fault.details, location=location) from None
+def check(schema: Json) -> tuple[Pattern, ...]:
+    """Raises a Fault for a schema outside the subset. Returns its patterns, which have yet to be compiled."""
+    if len(encoded := encode(schema)) > MAX_RESPELLED_BYTES:
+        raise _too_large()
+    return _check_root(encoded)
+
+
+def _too_large() -> Fault:
+    return Fault("", None, "is larger than 32 KiB", "limit_exceeded")
 
 
 @lru_cache(maxsize=512)
-def _check_root(encoded: bytes) -> None:
+def _check_root(encoded: bytes) -> tuple[Pattern, ...]:
     """Hosts send the same tools on every turn, so a schema that passed is remembered."""
-    _check_position(whole_numbers(decode(encoded)), "", 1)
+    schema = whole_numbers(decode(encoded))
+    respelled_bytes = len(encode(schema))
+    if min(len(encoded), respelled_bytes) > MAX_BYTES or respelled_bytes > MAX_RESPELLED_BYTES:
+        raise _too_large()
+    return tuple(_check_position(schema, "", 1))
 
 
-def _check_position(schema: Any, path: str, depth: int) -> None:
+def _check_position(schema: Any, path: str, depth: int) -> Iterator[Pattern]:
     if depth > MAX_DEPTH:
         raise Fault(path, None, f"is nested more than {MAX_DEPTH} deep", "limit_exceeded")
     if not isinstance(schema, dict):
@@ -100,23 +116,15 @@ def _check_position(schema: Any, path: str, depth: int) -> None:
         if low in schema and high in schema and schema[low] > schema[high]:
             raise fault(high, f"is less than {low}")
     if "pattern" in schema:
-        _check_pattern(schema["pattern"], f"{path}/pattern")
+        if len(schema["pattern"].encode()) > MAX_PATTERN_BYTES:
+            raise fault("pattern", f"is longer than {MAX_PATTERN_BYTES} bytes", "limit_exceeded")
+        yield Pattern(schema["pattern"], f"{path}/pattern")
     _check_required(schema, path)
     for name, child in sorted(schema.get("properties", {}).items()):
-        _check_position(child, path + pointer("properties", name), depth + 1)
+        yield from _check_position(child, path + pointer("properties", name), depth + 1)
     for keyword in ("items", "additionalProperties"):
         if isinstance(schema.get(keyword), dict):
-            _check_position(schema[keyword], f"{path}/{keyword}", depth + 1)
-
-
-def _check_pattern(pattern: str, path: str) -> None:
-    if len(pattern.encode()) > MAX_PATTERN_BYTES:
-        raise Fault(path, "pattern", f"is longer than {MAX_PATTERN_BYTES} bytes", "limit_exceeded")
-    try:
-        validator({"pattern": pattern})
-    except ValueError:
-        problem = "must be a regular expression of modest size, with no look-around or back-reference"
-        raise Fault(path, "pattern", problem) from None
+            yield from _check_position(schema[keyword], f"{path}/{keyword}", depth + 1)
 
 
 def _check_required(schema: Json, path: str) -> None:

@@ -1,6 +1,7 @@
 """Reading a Session's messages and status changes in order."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -11,17 +12,24 @@ from models.domain.scope import Scope
 from models.domain.sessions import Message, Position, Session, Transition
 from models.domain.state import State
 from models.domain.turns import Turn
+from models.errors import not_found
 from models.rules.change import TurnChange
 from models.storage.database import Database
 from models.storage.queries import Prepared, array_of, number, text, whole
 from models.storage.store import visible
 from models.storage.tables import invocations, messages, sessions, transitions
 
+PAGE_BYTES = 1 << 20  # a page ends with the message that reaches this
+
 
 class TurnWithMessages(Struct):
     session: Session
     turn: Turn
-    messages: list[Message]
+    messages: list[Message]  # the first page of those that were asked for
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self.messages) and self.messages[-1].sequence < self.turn.last_sequence
 
     def result(self, spec_as_sent: Json) -> views.Result:
         shown = [views.message(message, self.turn.agent_id) for message in self.messages]
@@ -37,31 +45,49 @@ class Moved(Struct):
     steps: int | None
 
 
-_own_messages = sa.select(messages).where(
-    messages.c.session_id == invocations.c.session_id,
-    messages.c.sequence > sa.func.greatest(invocations.c.first_sequence - 1, number("after")),
-    messages.c.sequence <= invocations.c.last_sequence,
+def _page_of_messages(session_id: Any, after: Any, through: Any) -> sa.Select[Any]:
+    """Measures one message at a time, so that Postgres unpacks none beyond the page."""
+    start = sa.select(after.label("sequence"), sa.literal_column("0").label("bytes")).cte("measured", recursive=True)
+    size = sa.select(sa.func.octet_length(sa.cast(messages.c.content, sa.Text))).where(
+        messages.c.session_id == session_id, messages.c.sequence == start.c.sequence + 1
+    )
+    step = sa.select(start.c.sequence + 1, start.c.bytes + size.correlate(start).scalar_subquery())
+    measured = start.union_all(step.where(start.c.sequence < through, start.c.bytes < PAGE_BYTES))
+    last = sa.select(sa.func.max(measured.c.sequence)).scalar_subquery()
+    in_page = messages.c.session_id == session_id, messages.c.sequence > after, messages.c.sequence <= last
+    return sa.select(messages).where(*in_page).order_by(messages.c.sequence)
+
+
+def _of_turn(column: Any) -> sa.ScalarSelect[Any]:
+    return sa.select(column).where(invocations.c.id == text("id")).correlate(None).scalar_subquery()
+
+
+_own_messages = _page_of_messages(
+    _of_turn(invocations.c.session_id),
+    _of_turn(sa.func.greatest(invocations.c.first_sequence - 1, number("after"))),
+    _of_turn(invocations.c.last_sequence),
 )
 _TURN = Prepared(
     sa.select(
         sessions.table_valued().label("session"),
         invocations.table_valued().label("turn"),
-        array_of(_own_messages.order_by(messages.c.sequence), messages).label("messages"),
+        array_of(_own_messages, messages).label("messages"),
     )
     .join_from(invocations, sessions)
     .where(invocations.c.id == text("id")),
     TurnWithMessages,
 )
 
-
-def _between(table: sa.Table, counter: str) -> sa.Select[tuple[object, ...]]:
-    in_range = table.c[counter] > number("after"), table.c[counter] <= number("through")
-    return sa.select(table).where(table.c.session_id == text("id"), *in_range).order_by(table.c[counter])
-
+_MESSAGES = Prepared(_page_of_messages(text("id"), number("after"), number("through")), Message)
 
 _ended_by = invocations.c.id == transitions.c.invocation_id, invocations.c.status == transitions.c.status
-_MESSAGES = Prepared(_between(messages, "sequence"), Message)
-_CHANGES = Prepared(_between(transitions, "revision").add_columns(whole(invocations, "turn", *_ended_by)), Ending)
+_in_range = transitions.c.revision > number("after"), transitions.c.revision <= number("through")
+_CHANGES = Prepared(
+    sa.select(transitions, whole(invocations, "turn", *_ended_by))
+    .where(transitions.c.session_id == text("id"), *_in_range)
+    .order_by(transitions.c.revision),
+    Ending,
+)
 
 _known = sa.func.json_each_text(sa.cast(text("known"), sa.JSON)).table_valued("key", "value")
 _steps = sa.select(sessions.c.sequence + sessions.c.revision).where(sessions.c.id == _known.c.key).scalar_subquery()
@@ -74,7 +100,7 @@ _MOVED = Prepared(
 
 
 def read_turn(db: Database, scope: Scope, invocation_id: str, after_sequence: int = 0) -> TurnWithMessages:
-    """A turn and its messages, from one snapshot."""
+    """A turn and a page of its messages, from one snapshot."""
     return visible(db.first(_TURN, id=invocation_id, after=after_sequence), scope, "Invocation")
 
 
@@ -84,7 +110,18 @@ def as_admitted(change: TurnChange) -> TurnWithMessages:
 
 
 def messages_between(db: Database, session: Session, after: int, through: int) -> list[Message]:
-    return db.all(_MESSAGES, id=session.id, after=after, through=through)
+    """The first of them, up to about PAGE_BYTES, and at least one. Go on from the last one's sequence."""
+    found = db.all(_MESSAGES, id=session.id, after=after, through=through)
+    if not found and after < through:  # sequences have no gaps, so it has been erased
+        raise not_found("Session")
+    return found
+
+
+def pages_of_turn(db: Database, session: Session, turn: Turn) -> Iterator[list[Message]]:
+    after = turn.first_sequence - 1
+    while after < turn.last_sequence:
+        yield (found := messages_between(db, session, after, turn.last_sequence))
+        after = found[-1].sequence
 
 
 class FeedPage(NamedTuple):
@@ -99,7 +136,7 @@ def page(db: Database, state: State, after: Position, cut: Position, limit: int)
     if after.sequence < cut.sequence:
         through = min(cut.sequence, after.sequence + limit)
         shown = [views.message(row, session.agent_id) for row in messages_between(db, session, after.sequence, through)]
-        return FeedPage(shown, [], after._replace(sequence=through))
+        return FeedPage(shown, [], after._replace(sequence=shown[-1].sequence))
     through = max(after.revision, min(cut.revision, after.revision + limit))
     rows = db.all(_CHANGES, id=session.id, after=after.revision, through=through)
     changes = [views.invocation_change(row, views.invocation(row.turn) if row.turn else None) for row in rows]

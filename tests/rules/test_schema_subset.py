@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.schemas import tool_schemas
 from models.domain import schema_subset
 from models.errors import Refusal
 from tests.rules.test_codec import json_values
@@ -27,7 +28,7 @@ def built(case):
 
 def issue(schema):
     try:
-        return schema_subset.check(schema, "")
+        return tool_schemas.check({"": schema})
     except Refusal as refusal:
         return {name: value for name, value in refusal.details.items() if name != "location"}
 
