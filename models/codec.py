@@ -50,5 +50,10 @@ def deeper_than(value: Any, limit: int) -> bool:
     return True
 
 
+def most_values(text: bytes) -> int:
+    """How many values some JSON may hold within it. Parsing costs by this more than by length."""
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
+
+
 def pointer(*steps: str | int) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)

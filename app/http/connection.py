@@ -16,7 +16,7 @@ MAX_HEAD_BYTES = 128 << 10  # a provider key may take half
 LINGER_BYTES, LINGER_SECONDS = 32 << 20, 10  # more than any body that we take
 
 
-class Connection(gevent.socket.socket):  # type: ignore[misc]
+class Connection(gevent.socket.socket):
     _allowance: float = MAX_HEAD_BYTES
 
     def expect_body(self) -> None:

@@ -40,8 +40,8 @@ def paged(scope: Scope, listing: str, query: Json, fetch: Callable[[Json, Place 
     """One page of a list. Whatever `query` holds besides the cursor and the limit is a filter."""
     cursor, limit = query.pop("cursor", None), query.pop("limit")
     binding = [scope.id, listing, query]
-    items = fetch(query, read(binding, cursor, Place) if cursor else None, limit + 1)
-    if len(items) <= limit:
+    found = fetch(query, read(binding, cursor, Place) if cursor else None, limit + 1)
+    items = [item for item in found[:limit] if item]
+    if len(items) == len(found):
         return Page(items, False, None)
-    last = items[limit - 1]
-    return Page(items[:limit], True, issue(binding, (last.created_at, last.id)))
+    return Page(items, True, issue(binding, (items[-1].created_at, items[-1].id)))

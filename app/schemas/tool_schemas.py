@@ -6,12 +6,11 @@ from functools import lru_cache
 from models.codec import Json
 from models.domain import schema_subset
 from models.domain.pacing import breathe, pause
-from models.domain.schema_subset import Fault, Pattern
+from models.domain.schema_subset import IGNORES_CASE, Fault, Pattern
 
 MAX_PATTERNS, MAX_LARGE_PATTERNS, MAX_FOLDED_CLASSES = 1024, 64, 16
 SMALL_COMPILED_BYTES = 256 << 10
 
-IGNORES_CASE = re.compile(r"\(\?[A-Za-z]*i")
 NARROW_CLASS = re.compile(r"\[(?!\^)(?:[ -Z^-~]|\\[dws\W])+\]")
 CLASS_OR_OPERATOR = re.compile(r"\[|\\[pP]|&&|--|~~")
 

@@ -1,7 +1,9 @@
 """The part of JSON Schema that tool inputs and structured output may use."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import jsonschema_rs
@@ -12,6 +14,8 @@ from models.errors import Refusal
 MAX_BYTES, MAX_DEPTH, MAX_PATTERN_BYTES = 32 * 1024, 16, 1024
 MAX_RESPELLED_BYTES = 3 * MAX_BYTES  # `1.0` is shorter as a whole number, and `1e300` far longer
 MAX_COMPILED_BYTES = 4 << 20
+BIG_NUMBER = re.compile(r"[:,\[]-?(\d{16}|[\d.]+e)")  # in JSON; the validator is slow to compare two
+IGNORES_CASE = re.compile(r"\(\?[A-Za-z]*i")  # in a pattern, which is then slow to compile
 TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 BOUNDS = (("minLength", "maxLength"), ("minItems", "maxItems"), ("minimum", "maximum"))
 
@@ -65,6 +69,12 @@ def validator(schema: Json, compiled_bytes: int = MAX_COMPILED_BYTES) -> jsonsch
     """Its regular expressions cannot backtrack, so they run in linear time."""
     linear = jsonschema_rs.RegexOptions(size_limit=compiled_bytes)
     return jsonschema_rs.Draft202012Validator(whole_numbers(schema), pattern_options=linear)
+
+
+def faults(compiled: jsonschema_rs.Draft202012Validator, value: Json) -> list[str]:
+    """The first few, each as a line for the model."""
+    found = islice(compiled.iter_errors(value), 10)
+    return [f"- {pointer(*fault.instance_path)[-300:] or '/'}: {fault.message[-300:]}" for fault in found]
 
 
 def check(schema: Json) -> tuple[Pattern, ...]:

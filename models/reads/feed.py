@@ -13,13 +13,12 @@ from models.domain.sessions import Message, Position, Session, Transition
 from models.domain.state import State
 from models.domain.turns import Turn
 from models.errors import not_found
+from models.reads.page_bytes import PAGE_BYTES, bounded
 from models.rules.change import TurnChange
 from models.storage.database import Database
 from models.storage.queries import Prepared, array_of, number, text, whole
 from models.storage.store import visible
 from models.storage.tables import invocations, messages, sessions, transitions
-
-PAGE_BYTES = 1 << 20  # a page ends with the message that reaches this
 
 
 class TurnWithMessages(Struct):
@@ -82,12 +81,8 @@ _MESSAGES = Prepared(_page_of_messages(text("id"), number("after"), number("thro
 
 _ended_by = invocations.c.id == transitions.c.invocation_id, invocations.c.status == transitions.c.status
 _in_range = transitions.c.revision > number("after"), transitions.c.revision <= number("through")
-_CHANGES = Prepared(
-    sa.select(transitions, whole(invocations, "turn", *_ended_by))
-    .where(transitions.c.session_id == text("id"), *_in_range)
-    .order_by(transitions.c.revision),
-    Ending,
-)
+_changes = sa.select(transitions, whole(invocations, "turn", *_ended_by)).where(transitions.c.session_id == text("id"))
+_CHANGES = bounded(_changes.where(*_in_range).order_by(transitions.c.revision), Ending, prepared=True)
 
 _known = sa.func.json_each_text(sa.cast(text("known"), sa.JSON)).table_valued("key", "value")
 _steps = sa.select(sessions.c.sequence + sessions.c.revision).where(sessions.c.id == _known.c.key).scalar_subquery()
@@ -138,9 +133,9 @@ def page(db: Database, state: State, after: Position, cut: Position, limit: int)
         shown = [views.message(row, session.agent_id) for row in messages_between(db, session, after.sequence, through)]
         return FeedPage(shown, [], after._replace(sequence=shown[-1].sequence))
     through = max(after.revision, min(cut.revision, after.revision + limit))
-    rows = db.all(_CHANGES, id=session.id, after=after.revision, through=through)
+    rows = [row for row in db.all(_CHANGES, id=session.id, after=after.revision, through=through) if row]
     changes = [views.invocation_change(row, views.invocation(row.turn) if row.turn else None) for row in rows]
-    return FeedPage([], changes, after._replace(revision=through))
+    return FeedPage([], changes, after._replace(revision=rows[-1].revision if rows else through))
 
 
 def moved(db: Database, known_steps: dict[str, int]) -> dict[str, int | None]:

@@ -1,4 +1,4 @@
-"""The lists, newest first."""
+"""The lists, newest first. None stands for an item that its page has no room for."""
 
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -13,6 +13,7 @@ from models.domain.sessions import Session
 from models.domain.state import State
 from models.domain.turns import Nudge, Turn
 from models.errors import not_found
+from models.reads.page_bytes import bounded
 from models.storage import tables
 from models.storage.database import Database
 from models.storage.queries import Id, Query, visible_rows, whole
@@ -65,14 +66,14 @@ def agent(db: Database, scope: Scope, wanted_id: str) -> views.Agent:
     raise not_found("Agent")
 
 
-def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Session]:
+def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Session | None]:
     table = tables.sessions
     live_turn = whole(invocations, "turn", invocations.c.session_id == table.c.id, IS_LIVE)
     query = _page(visible_rows(scope, table).filter_by(**filters).add_columns(live_turn), table, after, limit)
-    return [views.session(row, row.turn) for row in db.all(Query(query, ListedSession))]
+    return [views.session(row, row.turn) if row else None for row in db.all(bounded(query, ListedSession))]
 
 
-def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Invocation]:
+def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Invocation | None]:
     query = visible_rows(scope, invocations).filter_by(**{name: filters[name] for name in filters if name != "status"})
     pages = [
         _page(query.filter_by(status=status) if status else query, invocations, after, limit)
@@ -80,11 +81,12 @@ def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit:
     ]
     merged = sa.union_all(*pages).subquery()
     query = sa.select(merged).order_by(merged.c.created_at.desc(), merged.c.id.desc()).limit(limit)
-    return [views.invocation(row) for row in db.all(Query(query, Turn))]
+    return [views.invocation(row) if row else None for row in db.all(bounded(query, Turn))]
 
 
 def pending_inputs(
     db: Database, state: State, filters: Json, after: Place | None, limit: int
-) -> list[views.PendingInput]:
+) -> list[views.PendingInput | None]:
     query = sa.select(nudges).filter_by(session_id=state.session.id, **filters)
-    return [views.pending_input(row) for row in db.all(Query(_page(query, nudges, after, limit, newest=False), Nudge))]
+    rows = db.all(bounded(_page(query, nudges, after, limit, newest=False), Nudge))
+    return [views.pending_input(row) if row else None for row in rows]

@@ -1,8 +1,6 @@
 """What the submit tool does with an object."""
 
-from itertools import islice
-
-from models.codec import Json, digest, encode, pointer
+from models.codec import Json, digest, encode
 from models.domain import schema_subset
 from models.domain.blocks import ToolUse
 from models.domain.turns import OutputProvenance, Progress
@@ -22,10 +20,9 @@ def submit(progress: Progress, call: ToolUse, schema: Json) -> tuple[str, bool]:
     if len(encode(call.input)) > MAX_BYTES:
         progress.output_fault = "oversized"
         return "The result is larger than 256 KiB. Submit a smaller one.", False
-    if faults := list(islice(schema_subset.validator(schema).iter_errors(call.input), 10)):
+    if faults := schema_subset.faults(schema_subset.validator(schema), call.input):
         progress.output_fault = "invalid"
-        lines = (f"- {pointer(*fault.instance_path) or '/'}: {fault.message[-300:]}" for fault in faults)
-        return "The result does not match the schema. Correct it and submit it again.\n" + "\n".join(lines), False
+        return "The result does not match the schema. Correct it and submit it again.\n" + "\n".join(faults), False
     progress.output = call.input
     progress.output_provenance = OutputProvenance("tool_call", call.id, digest(schema))
     return "Accepted. Give your final reply.", True

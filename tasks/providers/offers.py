@@ -9,6 +9,7 @@ from msgspec import Raw, structs
 
 from models.codec import decode, dumps, encode
 from models.domain.blocks import ToolUse
+from models.domain.pacing import breathe
 from models.domain.tools import Tool
 from tasks.providers.schemas import renamed, tidy
 
@@ -30,6 +31,7 @@ class Offer(NamedTuple):
 
 
 def offer(tool: Tool, provider: str, *, is_loose: bool) -> Offer:
+    breathe()
     name = tool_name(tool.name, provider)
     if is_loose:
         description = f"{tool.description}\n\nIts arguments must match this JSON Schema: {dumps(tool.input_schema)}"

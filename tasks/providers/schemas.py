@@ -9,6 +9,8 @@ from typing import Any
 import jsonschema_rs
 
 from models.codec import Json, dumps
+from models.domain.pacing import breathe
+from models.domain.schema_subset import BIG_NUMBER
 
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 NOT_AT_THE_ROOT = (*COMBINATORS, "$ref", "enum", "const", "not")
@@ -16,7 +18,8 @@ SUBSCHEMA = ("items", "additionalProperties", "not", "if", "then", "else", "cont
 SUBSCHEMA_LIST = (*COMBINATORS, "prefixItems")
 SUBSCHEMA_MAP = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 DROPPED = ("$schema", "$id", "additionalItems")
-MAX_BRANCHES = 64
+HOLDS_DATA = ("enum", "const", "default", "examples")
+MAX_BRANCHES, MAX_BIG_NUMBERS = 64, 64
 
 # OpenAI compiles patterns with Python's `re`, which lacks these.
 FOREIGN_PATTERN = re.compile(r"\\[pPkchzQ]|\\[ux]\{|\(\?<[A-Za-z]")
@@ -61,6 +64,7 @@ def _branches(lifted: Json, root: Json) -> Iterator[tuple[Json, bool]]:
 def _merge(root: Json, branch: Json, is_binding: bool) -> None:
     """Adds a branch's properties to the root, where the model will see them."""
     for name, member in branch.get("properties", {}).items():
+        breathe()
         known = root["properties"].get(name)
         if not known:
             root["properties"][name] = member
@@ -105,6 +109,7 @@ def _tidied(given: Any, root: Json) -> Any:
 
 
 def _is_taken(keyword: str, value: Any, root: Json) -> bool:
+    breathe()
     if keyword in DROPPED:
         return False
     if keyword == "$ref":
@@ -115,7 +120,16 @@ def _is_taken(keyword: str, value: Any, root: Json) -> bool:
         return isinstance(value, list) and bool(value)
     if keyword in SUBSCHEMA_MAP:
         return isinstance(value, dict)
-    return keyword in SUBSCHEMA or jsonschema_rs.meta.is_valid({keyword: value})
+    if keyword in SUBSCHEMA:
+        return True
+    if keyword not in HOLDS_DATA and _lists_big_numbers(value):
+        return False
+    return jsonschema_rs.meta.is_valid({keyword: value})
+
+
+def _lists_big_numbers(value: Any) -> bool:
+    """Where names belong. The meta-schema would compare every pair of them, slowly, before it said so."""
+    return isinstance(value, list | dict) and len(BIG_NUMBER.findall(dumps(value))) > MAX_BIG_NUMBERS
 
 
 def _modern(schema: Json) -> Json:

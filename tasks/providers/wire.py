@@ -14,12 +14,14 @@ import httpx2
 import msgspec
 import openai
 
-from models.codec import Json, decode, encode
+from models.codec import Json, decode, encode, most_values
+from models.domain.pacing import breathe
 from tasks.providers import complaints
 from tasks.providers.clients import Client
 from tasks.providers.failures import Cause, Complaint, ProviderError
 
 MAX_EVENT_BYTES = 16 << 20
+MAX_VALUES = 250_000  # in one event or one call's arguments: more than a model has tokens for
 LAST_BYTES_SECONDS = 0.05
 DONE: Json = {"type": "[DONE]"}  # stands for the line that ends a Chat Completions stream
 
@@ -114,6 +116,9 @@ def _event(data: str) -> Json:
 
 
 def parse(text: str) -> Any:
+    breathe()
+    if len(text) > MAX_VALUES and most_values(text.encode(errors="replace")) > MAX_VALUES:
+        raise ValueError("it holds too many values")
     try:
         with suppress(ValueError):
             return decode(text)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tasks.egress.errors import EgressFailed
-from tasks.tools import fetch
+from tasks.tools import children, fetch
 from tasks.tools.pages import Page, Unreadable, child
 from tests.outbound.test_guard import fetched
 from tests.support.peers import reply
@@ -118,9 +118,8 @@ def test_waiting_for_a_reader_counts_against_the_time(egress, endpoint, monkeypa
         fetch.Fetcher(egress).fetch(endpoint(page(b"Hi")).url)
 
 
-def test_a_reader_does_not_outlive_its_call(monkeypatch):
-    monkeypatch.setattr(child, "COMMAND", [sys.executable, "-c", "import time; time.sleep(600)"])
+def test_a_reader_does_not_outlive_its_call():
     before = psutil.Process().children()
-    with pytest.raises(TimeoutError), child._child():
+    with pytest.raises(TimeoutError), children.started([sys.executable, "-c", "import time; time.sleep(600)"]):
         raise TimeoutError
     assert psutil.Process().children() == before

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from models.codec import Json, deeper_than, encode
 from models.domain import schema_subset
+from models.domain.pacing import breathe
 from models.domain.spec import McpServer
 from models.domain.tools import McpHints, McpTool
 
@@ -36,6 +37,7 @@ def project(server: McpServer, remote: list[Json], taken: set[str]) -> Projectio
     counts, allowed, projection = Counter(tool["name"] for tool in remote), server.allowed_tools, Projection()
     plain_names = Counter(_plain_name(server, name) for name in counts)
     for tool in sorted(remote, key=lambda tool: tool["name"]):
+        breathe()
         remote_name, schema = tool["name"], tool.get("inputSchema")
         name = _projected_name(server, remote_name, plain_names)
         faults: dict[Reason, object] = {
@@ -57,7 +59,8 @@ def project(server: McpServer, remote: list[Json], taken: set[str]) -> Projectio
 
 
 def _plain_name(server: McpServer, remote_name: str) -> str:
-    return f"{server.name}__{re.sub('[^A-Za-z0-9_-]', '_', remote_name)}"
+    """Cut once it is surely too long."""
+    return f"{server.name}__{re.sub('[^A-Za-z0-9_-]', '_', remote_name[:MAX_NAME])}"
 
 
 def _projected_name(server: McpServer, remote_name: str, plain_names: Counter[str]) -> str:

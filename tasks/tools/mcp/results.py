@@ -2,18 +2,22 @@
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 
-from models.codec import Json, decode, deeper_than, dumps, encode
+from models.codec import Json, decode, deeper_than, dumps, encode, most_values
 from models.domain.media_headers import BadMedium, describe, image_type
+from models.domain.pacing import breathe
 from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
+from tasks.tools.mcp.density import MAX_VALUES
 
 MAX_IMAGES = 20
 CUT_MARK = "\n\n[Truncated: the result is longer than 256 KiB.]"
+NO_WHITESPACE = str.maketrans("", "", string.whitespace)
 BYTES_A_PART = 30  # what a text block takes besides its text
 
 
@@ -40,11 +44,14 @@ def keep(result: Json, preface: str | None = None) -> Kept:
 
 def is_mirrored(structured: Any, texts: list[str]) -> bool:
     """Whether the texts already say all that the structured result does, as servers are asked to arrange."""
-    said = set()
+    said, room = set(), MAX_RESULT_BYTES
     for text in texts:
-        said |= _words(text[:MAX_RESULT_BYTES])
+        said |= _words(text[:room])
         with suppress(ValueError, RecursionError):
-            said |= _words(decode(text))
+            if most_values(text.encode()) <= MAX_VALUES:
+                said |= _words(decode(text))
+        if (room := room - len(text)) <= 0:  # the rest is cut, so says nothing
+            break
     return bool(said) and _words(structured) <= said
 
 
@@ -52,6 +59,7 @@ def _words(value: Any) -> set[str]:
     """Of a value's leaves, as far as a result can hold them."""
     words, room = set(), MAX_RESULT_BYTES
     for leaf in _leaves(value):
+        breathe()
         words |= set(re.findall(r"\w+", leaf[:room]))
         if (room := room - len(leaf) - 1) <= 0:
             break
@@ -77,6 +85,7 @@ def _text(text: str) -> Json:
 
 
 def _part(part: Any, images: dict[str, str]) -> Json:
+    breathe()
     match part:
         case {"type": "text", "text": str(text)} | {"type": "resource", "resource": {"text": str(text)}}:
             return _text(text)
@@ -95,7 +104,7 @@ def _part(part: Any, images: dict[str, str]) -> Json:
 
 def _image(data: str, images: dict[str, str]) -> Json:
     """Its type is read from its bytes, since servers mislabel images and providers refuse those."""
-    data = "".join(data.rpartition(",")[2].split())  # some send a data: URL, and some wrap the lines
+    data = data.rpartition(",")[2].translate(NO_WHITESPACE)  # some send a data: URL, and some wrap the lines
     try:
         if len(images) == MAX_IMAGES:
             raise BadMedium(f"comes after {MAX_IMAGES} others")

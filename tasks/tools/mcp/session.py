@@ -16,17 +16,20 @@ from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.types import Implementation, InitializeResult, ServerCapabilities, Tool
 from msgspec import Struct
 
-from models.codec import Json
+from models.codec import Json, encode, most_values
+from models.domain.pacing import breathe
 from models.domain.spec import McpServer
 from models.ids import new_id
 from tasks.egress.client import Egress
 from tasks.egress.errors import EgressFailed, EgressRefused, in_words
 from tasks.egress.transports import Fault
+from tasks.tools.mcp.density import Counted
 from tasks.tools.mcp.loop import Mcp
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES, MAX_LISTED_TOOLS = 16 << 20, 10_000
+MAX_LISTING_BYTES, BYTES_A_VALUE = 32 << 20, 64  # in memory, of all its pages
 GOODBYE_SECONDS = 2
 SESSION_HEADER = "mcp-session-id"
 
@@ -59,6 +62,7 @@ class McpSession:
         self._protocol_version = ticket.protocol_version if ticket else None
         self._client = AsyncResult()
         self._listed: list[Json] = []
+        self._listed_bytes = 0
         self._connection = self._mcp.begin(self._stay_connected)
 
     @property
@@ -151,6 +155,8 @@ class McpSession:
 
     async def _check_response(self, response: httpx2.Response) -> None:
         status, request = response.status_code, response.request
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = Counted(response.stream)
         if response.is_success:
             self._session_id = response.headers.get(SESSION_HEADER, self._session_id)
         elif request.method != "POST":
@@ -167,14 +173,22 @@ class McpSession:
         result = await send(message)
         if message.method == "tools/list":
             named = [tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
-            self._listed += named
+            self._add_to_listing(named)
             return result | {"tools": [tool for tool in named if _is_valid(tool)]}
         if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
             return result | {"content": [], "structuredContent": result, "isError": False}
         return result
 
+    def _add_to_listing(self, tools: list[Json]) -> None:
+        encoded = encode(tools)
+        self._listed_bytes += len(encoded) + BYTES_A_VALUE * most_values(encoded)
+        if self._listed_bytes > MAX_LISTING_BYTES:
+            raise Fault(EgressFailed("The server's list of tools is too large."))
+        self._listed += tools
+
 
 def _is_valid(tool: Json) -> bool:
+    breathe()
     try:
         return Tool.model_validate(tool).input_schema.get("type") == "object"
     except ValueError:

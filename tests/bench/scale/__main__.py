@@ -5,7 +5,7 @@ import sys
 import uvloop
 
 from tests.bench import load, systems
-from tests.bench.scale import database, deliveries, streams, turns
+from tests.bench.scale import database, deliveries, inputs, streams, turns
 from tests.support.stack import scripted_provider
 
 MEASUREMENTS = {
@@ -14,6 +14,9 @@ MEASUREMENTS = {
         streams.idle_streams,
         streams.deaf_listener,
         streams.large_upload,
+        inputs.costly_requests,
+        inputs.stalled_uploads,
+        inputs.large_reads,
         turns.fairness,
         turns.iterations,
         turns.memory,

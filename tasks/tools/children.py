@@ -1,0 +1,54 @@
+"""Work whose cost we cannot bound, done in a process of its own that limits its time and memory."""
+
+import json
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+
+class Exhausted(Exception):
+    """The child ended with no answer."""
+
+
+def command(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module]
+
+
+def ask(arguments: list[str], question: bytes) -> Any:
+    """The JSON that the child prints. Raises OSError if it cannot start."""
+    try:
+        with started(arguments) as connection, connection.makefile("rb") as output:
+            connection.sendall(question)
+            connection.shutdown(socket.SHUT_WR)
+            return json.load(output)
+    except (ConnectionError, json.JSONDecodeError):
+        raise Exhausted from None
+
+
+@contextmanager
+def started(arguments: list[str]) -> Iterator[socket.socket]:
+    """Not `subprocess`: gevent's forks, and the tracer's fork hook then lets other turns run on in the child."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            os.set_blocking(theirs.fileno(), True)  # under gevent it is not, and the child would read half its input
+            streams = [
+                (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
+                (os.POSIX_SPAWN_DUP2, theirs.fileno(), 1),
+                (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),  # a traceback could put content in the log
+            ]
+            environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_"))}
+            # A signal that drains the worker may go to its whole group, and must not end the call.
+            pid = os.posix_spawn(
+                arguments[0], arguments, environment, file_actions=streams, setsigmask=[signal.SIGINT, signal.SIGTERM]
+            )
+        try:
+            yield ours
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)

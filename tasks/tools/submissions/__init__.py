@@ -1,0 +1,1 @@
+"""Checks the objects that a model submits against their schema."""
