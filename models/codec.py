@@ -1,6 +1,8 @@
 """JSON that keeps key order, NUL characters and big integers."""
 
 import hashlib
+import math
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -8,7 +10,20 @@ import msgspec
 Json = dict[str, Any]
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
-decode = msgspec.json.decode
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise msgspec.ValidationError("Number out of range")
+    return number
+
+
+def decoder(kind: Any) -> Callable[[Any], Any]:
+    """Python reads the untyped floats: msgspec takes hundreds of times longer over one such as 1e300."""
+    return msgspec.json.Decoder(kind, float_hook=_finite).decode
+
+
+decode = decoder(Any)
 
 
 def dumps(value: Any) -> str:

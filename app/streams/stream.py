@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 
-import msgspec
-
 from app.streams import events
 from app.streams.listener import Item
+from models.codec import decoder
 from models.domain.sessions import Position
 from tasks.bus.signals import Notice, Preview, TryId, Update
 
-_decode_update = msgspec.json.Decoder(Update | None).decode
+_decode_update = decoder(Update | None)
 
 
 class Stream(ABC):

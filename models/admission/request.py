@@ -7,6 +7,7 @@ from msgspec import Struct, to_builtins
 from models.access.credentials import Secrets, Selection
 from models.codec import Json, digest
 from models.domain.blocks import InputBlock
+from models.domain.pacing import breathe
 from models.domain.spec import CallbackTool, ModelSelection, Spec
 from models.domain.turns import Notify
 from models.domain.views import Retention
@@ -62,7 +63,12 @@ class TurnRequest(SessionRequest, kw_only=True):
             "/notify": to_builtins(self.notify),
             "/if_active": None if self.if_active == "reject" else self.if_active,
         }
-        return {path: digest(value)[:32] for path, value in material.items() if value}
+        digests = {}
+        for path, value in material.items():
+            breathe()
+            if value:
+                digests[path] = digest(value)[:32]
+        return digests
 
     @property
     def signed_path(self) -> str | None:

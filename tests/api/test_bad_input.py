@@ -101,6 +101,8 @@ def nested(depth):
         ('{"input": "\\ud800 x"}', "not valid JSON"),
         ("{}".encode("utf-16"), "UTF-8"),
         (b'{"input": "\xe9"}', "UTF-8"),
+        ('{"input": 1e999}', "out of range"),
+        ('{"input": %s}' % ("9" * 5000), "not valid JSON"),
         ("[]", "must be an object"),
         ("null", "must be an object"),
         (nested(64), "nested more than 64"),
@@ -108,7 +110,7 @@ def nested(depth):
         (json.dumps(turn_body("x" * (1 << 20))), "1 MiB"),
         ("[" + "0," * (4 << 20) + "0]", "1 MiB"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_body_gets_its_cause(api, data, cause):
     assert cause in api.expect(400, "POST", "/v1/invocations", data=data)["message"]

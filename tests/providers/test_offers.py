@@ -78,3 +78,9 @@ def test_a_name_that_gemini_refuses_is_changed_there_and_back():
     sent = first.bodies[0]["tools"][0]["functionDeclarations"][0]["name"]
     reply = call(prompt_for("google", Script({"tools": [{"name": sent, "input": {}}]}), OBJECT, name="3d-print"))
     assert calls_of(reply) == [["3d-print", {}]]
+
+
+def test_a_keyword_that_is_slow_to_check_is_dropped_unless_it_holds_data():
+    numbers = [10**20 + n for n in range(100)]
+    sent, _ = tidy({"type": "object", "properties": {"n": {"enum": numbers, "contentSchema": {"enum": numbers}}}})
+    assert sent["properties"]["n"] == {"enum": numbers}

@@ -139,3 +139,9 @@ def test_a_bug_of_ours_is_not_blamed_on_the_provider(monkeypatch):
 def test_a_reply_has_a_size_limit(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 10_000)
     assert ask("anthropic", deltas=5000).cause is Cause.TOO_LARGE
+
+
+def test_arguments_of_more_values_than_a_model_could_write_are_not_parsed():
+    part = draft.Draft().begin("tool_call", "f")
+    [block] = draft.tool_use(part, json.dumps({"a": [0] * 300_000}), was_cut=False)
+    assert block.input == {} and block.unreadable_input

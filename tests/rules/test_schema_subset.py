@@ -75,3 +75,35 @@ def test_a_schema_is_either_located_as_bad_or_can_judge_anything(inner, value):
         assert fault["path"].startswith("/properties/p")
     else:
         assert schema_subset.validator(schema).is_valid({"p": value}) in (True, False)
+
+
+def with_patterns(patterns):
+    properties = {f"{index:03}": {"type": "string", "pattern": pattern} for index, pattern in enumerate(patterns)}
+    return {"type": "object", "properties": properties}
+
+
+@pytest.mark.parametrize(("form", "most"), [(r"^\p{L}{1,9}", 64), ("^a", 1024)], ids=["large", "small"])
+def test_the_schemas_of_a_request_share_a_budget_of_patterns(form, most):
+    share = most // 4
+    schemas = {f"/{tool}": with_patterns(f"{form}{tool}x{n}$" for n in range(share)) for tool in range(4)}
+    tool_schemas.check(schemas | {"/again": schemas["/0"]})
+    with pytest.raises(Refusal) as refused:
+        tool_schemas.check(schemas | {"/last": with_pattern(form)})
+    assert (refused.value.details["code"], refused.value.details["location"]) == ("limit_exceeded", "/last")
+
+
+@pytest.mark.parametrize("wide", [r"\p{Any}", "[\0-\U0010ffff]", "[[^a]b]", r"[a-\x{10ffff}]"])
+def test_ignoring_case_in_many_wide_classes_is_refused(wide):
+    assert issue(with_pattern("(?i)" + wide * 17))["code"] == "limit_exceeded"
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"^[\p{L} '-]{1,80}$", "^.{1,4000}$", r"(?i)^[^@\s]+@[\p{L}.]+$", "(?i)" + r"[0-9a-f\-]{1,4}:" * 40]
+)
+def test_patterns_that_people_write_are_taken(pattern):
+    assert issue(with_pattern(pattern)) is None
+
+
+def test_numbers_count_as_they_are_spelled_out():
+    schema = {"type": "object", "properties": {"n": {"type": "number", "enum": [1e308] * 1000}}}
+    assert issue(schema)["code"] == "limit_exceeded"

@@ -59,7 +59,7 @@ async def watched(system, load, work):
 def with_schemas(properties_of, count=30):
     schemas = ({"type": "object", "properties": properties_of(index)} for index in range(count))
     tools = [LOOKUP | {"name": f"t{index}", "input_schema": schema} for index, schema in enumerate(schemas)]
-    return turn_body(spec={"tools": tools}, provider="local")
+    return turn_body(spec={"tools": tools})
 
 
 def with_patterns(form, count, tools=30):
@@ -69,6 +69,7 @@ def with_patterns(form, count, tools=30):
 
 
 async def costly_requests(system, load):
+    system.stack.kill("worker")  # only their admission is measured
     key, last = system.key, head("/healthz", "", method="GET")
     bodies = {
         "large_patterns": with_patterns(r"^\p{L}{1,60}", 20),
