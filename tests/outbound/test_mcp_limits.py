@@ -25,6 +25,10 @@ def test_only_what_is_outside_strings_is_counted_wherever_chunks_end(texts, size
     assert counted(*(sent[start : start + size] for start in range(0, len(sent), size))) == len(texts)
 
 
+def test_a_long_integer_counts_as_many_values():
+    assert (counted(b"1234567890" * 400), counted(b'"%b"' % (b"1234567890" * 400))) == (2000, 0)
+
+
 def listing(endpoint, schema, **more):
     """A server whose every page lists one tool."""
 

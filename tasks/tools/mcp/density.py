@@ -10,6 +10,8 @@ from tasks.egress.errors import EgressFailed
 from tasks.egress.transports import Fault
 
 MAX_VALUES, STEP_BYTES = 100_000, 16 << 10
+DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+LONG_RUN, VALUES_A_RUN = b"0" * 100, 50  # an integer costs the square of its length
 
 
 class ValueCounter:
@@ -20,7 +22,8 @@ class ValueCounter:
         for line in (self._open_escape + chunk).splitlines(keepends=True):
             plain = line.replace(b"\\\\", b"").replace(b'\\"', b"")
             pieces, is_whole = plain.split(b'"'), line.endswith((b"\n", b"\r"))
-            self.values += most_values(b"".join(pieces[self._is_in_string :: 2]))
+            outside = b"".join(pieces[self._is_in_string :: 2])
+            self.values += most_values(outside) + VALUES_A_RUN * outside.translate(DIGITS_AS_ZEROS).count(LONG_RUN)
             # No string spans lines, so a stray quote in an event stream's comment hides nothing.
             self._is_in_string = not is_whole and self._is_in_string == (len(pieces) % 2 == 1)
             self._open_escape = b"\\" if plain.endswith(b"\\") else b""

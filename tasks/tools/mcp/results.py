@@ -17,7 +17,7 @@ from tasks.tools.mcp.density import MAX_VALUES
 
 MAX_IMAGES = 20
 CUT_MARK = "\n\n[Truncated: the result is longer than 256 KiB.]"
-NO_WHITESPACE = str.maketrans("", "", string.whitespace)
+WHITESPACE = string.whitespace.encode()
 BYTES_A_PART = 30  # what a text block takes besides its text
 
 
@@ -104,7 +104,8 @@ def _part(part: Any, images: dict[str, str]) -> Json:
 
 def _image(data: str, images: dict[str, str]) -> Json:
     """Its type is read from its bytes, since servers mislabel images and providers refuse those."""
-    data = data.rpartition(",")[2].translate(NO_WHITESPACE)  # some send a data: URL, and some wrap the lines
+    # Some send a data: URL, and some wrap the lines.
+    data = data.rpartition(",")[2].encode("ascii", "replace").translate(None, WHITESPACE).decode()
     try:
         if len(images) == MAX_IMAGES:
             raise BadMedium(f"comes after {MAX_IMAGES} others")
