@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 
-import msgspec
-
 from app.streams import events
 from app.streams.listener import Item
+from models.codec import decoder
 from models.domain.sessions import Position
 from tasks.bus.signals import Notice, Preview, TryId, Update
 
-_decode_update = msgspec.json.Decoder(Update | None).decode
+_decode_update = decoder(Update | None)
 
 
 class Stream(ABC):
@@ -18,6 +17,7 @@ class Stream(ABC):
     def __init__(self, session_id: str, position: Position) -> None:
         self.session_id, self.position = session_id, position
         self.events: list[events.Event] = []  # not yet sent
+        self.long_ending: events.LongTurnEnded | None = None  # follows them
         self.ending: events.CloseReason | None = None
         self.is_behind = False  # there is more to read, once the events have been sent
         self._try_id: TryId | None = None  # of the model call being previewed
