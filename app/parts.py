@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack
 
+from gevent.lock import Semaphore
+
 from app.http.gate import Gate
 from app.http.rate_limits import RateLimits
 from app.streams.hub import Hub
@@ -26,6 +28,7 @@ class Parts:
         self.hub = Hub(self.db, self.link, authenticator, settings)
         self.admissions = Admissions(self.store, settings)
         self.mcp = Mcp(runtime.egress)
+        self.rebuilding = Semaphore()  # one request at a time, since each holds a whole history
 
     def start(self) -> None:
         presence = Presence(self.link, "api", self.hub.open_streams)

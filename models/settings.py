@@ -105,6 +105,9 @@ class ProviderSettings(BaseSettings):
 
     anthropic_api_key: ApiKey | None = Field(None, alias="ANTHROPIC_API_KEY")
     anthropic_base_url: HttpUrl = Field("https://api.anthropic.com", alias="ANTHROPIC_BASE_URL")
+    anthropic_workspace_id: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = Field(
+        None, alias="ANTHROPIC_WORKSPACE_ID"
+    )
     openai_api_key: ApiKey | None = Field(None, alias="OPENAI_API_KEY")
     openai_base_url: HttpUrl = Field("https://api.openai.com/v1", alias="OPENAI_BASE_URL")
     google_api_key: ApiKey | None = Field(None, alias="GEMINI_API_KEY")

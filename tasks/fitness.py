@@ -7,6 +7,7 @@ from cryptography.fernet import InvalidToken
 
 from models import catalog
 from models.access import credentials, crypto, provider_keys
+from models.domain.routes import Route
 from models.domain.turns import Turn
 from models.errors import Unavailable
 from models.settings import variable
@@ -29,9 +30,9 @@ class Fitness:
     def should_leave(self, turn: Turn, now: datetime) -> bool:
         """Once no other worker could do better, and none has come for a lease, the turn must be run and so fail."""
         troubles = self._runtime.link.troubles
-        if self._lacks_provider(turn):
-            troubles.note(f"leaves turns for {turn.provider} to other workers", "its key or base URL is not set here")
-            has_help = any(turn.provider in peer.providers for peer in self._workers())
+        if missing := next((route.provider for route in turn.routes if self._lacks_provider(route)), None):
+            troubles.note(f"leaves turns for {missing} to other workers", "its key or base URL is not set here")
+            has_help = any(missing in peer.providers for peer in self._workers())
         elif not self._can_decrypt(turn):
             has_help = self.should_leave_a_secret()
         else:
@@ -49,17 +50,18 @@ class Fitness:
             self._handed_on[work_id] = count + 1
         return count < HAND_ONS
 
-    def _lacks_provider(self, turn: Turn) -> bool:
-        if turn.provider in self._providers:
+    def _lacks_provider(self, route: Route) -> bool:
+        if route.provider in self._providers:
             return False
-        return turn.key_source == "platform" or turn.provider not in catalog.installed()
+        return route.key_source == "platform" or route.provider not in catalog.installed()
 
     def _can_decrypt(self, turn: Turn) -> bool:
         try:
             credentials.unseal(turn)
-            if turn.key_version_id and turn.key_version_id not in self._readable_keys:
-                provider_keys.secret_of(self._runtime.db, turn.key_version_id)
-                self._readable_keys[turn.key_version_id] = True
+            for version_id in (route.key_version_id for route in turn.routes):
+                if version_id and version_id not in self._readable_keys:
+                    provider_keys.key_of(self._runtime.db, version_id)
+                    self._readable_keys[version_id] = True
         except InvalidToken:
             return False
         return True

@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from app.cli.database import opened_database
+from models import catalog
 from models.access import api_keys, provider_keys, rekey, signing_keys
 from models.access.apps import app_id
-from models.catalog import HOSTED
 from models.codec import Json
+from models.domain.routes import Key
 from models.domain.sessions import DEFAULT_TENANT
 from models.storage import migrations, outbox
 from models.storage.database import Database
@@ -28,7 +29,9 @@ def app_option(*, required: bool = True) -> Callable[[Any], Any]:
     return click.option("--app", required=required, callback=_name, metavar="NAME", help="The App's name.")
 
 
-provider_option = click.option("--provider", required=True, type=click.Choice([*HOSTED, "local"], case_sensitive=False))
+provider_option = click.option(
+    "--provider", required=True, type=str.lower, metavar="NAME", help="As `spec.model.provider` takes it."
+)
 tenant_option = click.option("--tenant", callback=_name, metavar="KEY", help="For this tenant only.")
 
 
@@ -90,13 +93,18 @@ def revoke_key(db: Database, key: str) -> None:
 @app_option()
 @provider_option
 @tenant_option
-def set_provider_key(db: Database, app: str, provider: str, tenant: str | None) -> None:
+@click.option("--workspace", callback=_name, metavar="ID", help="For an Anthropic key that can act in several.")
+def set_provider_key(db: Database, app: str, provider: str, tenant: str | None, workspace: str | None) -> None:
     """Store the key on standard input, replacing any earlier one."""
+    if provider not in (known := sorted({*catalog.installed(), "local"} - {"echo"})):
+        raise click.BadParameter(f"must be one of {', '.join(known)}", param_hint="--provider")
+    if workspace and not re.fullmatch("[A-Za-z0-9_-]+", workspace):
+        raise click.BadParameter("may hold only letters, digits, `_` and `-`", param_hint="--workspace")
     given = click.prompt("Key", hide_input=True, err=True).encode() if sys.stdin.isatty() else sys.stdin.buffer.read()
     secret = given.removeprefix(codecs.BOM_UTF8).strip().decode("ascii", "replace")
     if not re.fullmatch("[!-~]{1,65536}", secret):
         raise click.ClickException("Standard input must hold the key alone, in ASCII or UTF-8.")
-    click.echo(provider_keys.store(db, app, provider, tenant or DEFAULT_TENANT, secret))
+    click.echo(provider_keys.store(db, app, provider, tenant or DEFAULT_TENANT, Key(secret, workspace)))
 
 
 @provider.command("list")

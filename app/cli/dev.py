@@ -98,9 +98,8 @@ def _api_key(db: Database, path: Path) -> str:
 
 
 def _welcome(url: str, key: str, signing_secret: str, directory: Path) -> str:
-    usable = (
-        name for name, model in catalog.cataloged().items() if model.recommended and credentials.platform_key(name[0])
-    )
+    ready = credentials.platform_providers()
+    usable = (name for name, model in catalog.cataloged().items() if model.recommended and name[0] in ready)
     provider, model_id = next(usable)
     spec = json.dumps({"model": {"provider": provider, "id": model_id}})
     exports = "".join(

@@ -5,6 +5,7 @@ import click
 from models import catalog
 from models.access import credentials
 from models.settings import variable
+from tasks.providers.account import Account
 
 models = click.Group("models", help="Check a model against its real endpoint.")
 
@@ -17,7 +18,7 @@ def check(model: str) -> None:
     It makes up to twenty short, paid calls with the platform key, and needs no database.
     """
     from tasks.providers.checks import Checker
-    from tasks.providers.clients import Account, Clients
+    from tasks.providers.clients import Clients
 
     provider, _, model_id = model.strip().partition("/")
     provider = provider.lower()
@@ -25,7 +26,7 @@ def check(model: str) -> None:
         advice = f" Set {variable('local_base_url')} to install `local`." if provider == "local" and model_id else ""
         raise click.UsageError(f"Give PROVIDER/ID, with one of {', '.join(catalog.installed())}.{advice}")
     if not (key := credentials.platform_key(provider)):
-        raise click.ClickException(f"{variable(f'{provider}_api_key')}: is not set")
+        raise click.ClickException(f"{catalog.installed()[provider].api_key_env}: is not set")
     if (provider, model_id) not in catalog.cataloged():
         click.echo(f"{provider}/{model_id} is not in the catalog, so it has no controls to check.")
     failures = 0

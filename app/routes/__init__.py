@@ -1,5 +1,7 @@
 """The routes under /v1. They hold no SQL and no rules of state."""
 
-from app.routes import agents, control, identity, invocations, mcp, models, sessions, usage
+from app.routes import agents, control, identity, invocations, mcp, model_calls, models, sessions, usage
 
-BLUEPRINTS = [module.routes for module in (invocations, control, sessions, agents, models, mcp, usage, identity)]
+BLUEPRINTS = [
+    module.routes for module in (invocations, control, model_calls, sessions, agents, models, mcp, usage, identity)
+]

@@ -9,7 +9,7 @@ from models.domain.scope import Operation, Profile, Scope
 routes = Routes("Identity", "What the present API key may do.")
 
 # The contract's list of operations has no word for these, and a client generated from it refuses any other.
-UNLISTED = ("update_session", "delete_session", "read_usage")
+UNLISTED = ("update_session", "delete_session", "read_usage", "read_model_calls")
 
 
 class Authentication(Struct):

@@ -4,20 +4,18 @@ import time
 from functools import cache, partial
 
 from flask import Response, request
-from marshmallow import ValidationError
 from opentelemetry.trace import SpanKind
 
 from app.http import body, cursors, openapi
 from app.http.endpoint import Routes
 from app.parts import Parts
-from app.routes import shared
-from app.schemas.invocations import API_KEY, CreateInvocation
+from app.routes import key_headers, shared
+from app.schemas.invocations import CreateInvocation
 from app.schemas.queries import InvocationFilters, StreamQuery
 from app.streams import events, frames, long_results
 from app.streams.contract import ContractEncoder
 from app.streams.of_invocation import InvocationStream
 from app.streams.response import respond
-from models.access.credentials import Selection
 from models.admission.admit import Admission, session_is_busy
 from models.admission.request import TurnRequest
 from models.codec import Json
@@ -25,22 +23,15 @@ from models.domain import deadlines, views
 from models.domain.media_headers import MIB
 from models.domain.scope import Scope
 from models.domain.sessions import START
-from models.errors import Refusal
 from models.reads import feed, lists
 from models.reads.lists import Page
 from tasks.telemetry import tracing
 
 routes = Routes("Invocations", "Agent turns, from admission to their result.")
 
-KEY_HEADERS = {
-    "anthropic": "X-Anthropic-Api-Key",
-    "openai": "X-Openai-Api-Key",
-    "google": "X-Gemini-Api-Key",
-    "xai": "X-Xai-Api-Key",
-}
 INTERRUPT_WAIT_SECONDS, INTERRUPT_POLL_SECONDS = 10, 0.1
 ADMISSION_HEADERS = [
-    *(openapi.header(name, f"A key for {provider}, for this turn only.") for provider, name in KEY_HEADERS.items()),
+    *key_headers.DOCUMENTED,
     openapi.header("traceparent", "The W3C trace that the turn's spans join."),
 ]
 
@@ -58,7 +49,7 @@ def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Respons
     Answers once the turn is committed. The same idempotency key and request give the same turn again.
     With `Accept: text/event-stream`, the reply is the turn's stream.
     """
-    _take_key_from_header(asked)
+    asked.credentials += key_headers.selections(asked)
     if body.size() > MIB and not asked.media:
         raise body.too_large(MIB)
     with tracing.span("POST /v1/invocations", {}, SpanKind.SERVER, request.environ.get("HTTP_TRACEPARENT")):
@@ -86,21 +77,6 @@ def _prefers_events() -> bool:
     if "event-stream" not in request.environ.get("HTTP_ACCEPT", "").lower():
         return False
     return request.accept_mimetypes["text/event-stream"] >= request.accept_mimetypes["application/json"]
-
-
-def _take_key_from_header(asked: TurnRequest) -> None:
-    for provider, header in KEY_HEADERS.items():
-        if (key := request.environ.get(f"HTTP_{header.upper().replace('-', '_')}")) is None:
-            continue
-        try:
-            API_KEY.deserialize(key)
-            if provider != asked.spec.model.provider:
-                raise ValidationError("is not for the provider of spec.model")
-            if asked.credential:
-                raise ValidationError("cannot be combined with provider_credentials")
-        except ValidationError as error:
-            raise Refusal("invalid_request", f"{header} {error.messages[0]}.", header=header) from None
-        asked.credential = Selection(provider, "caller_ephemeral", key.strip())
 
 
 def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:

@@ -5,20 +5,22 @@ from typing import Any, NamedTuple
 from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import convert
 
-from app.schemas.fields import Flag, Items, Matches, Strict, Tagged, TextOr, identifier, key, one_of, text
+from app.schemas.fields import TOOL_NAME, Flag, Items, Matches, Strict, Tagged, TextOr, identifier, key, one_of, text
 from app.schemas.outbound import NotificationTarget
 from app.schemas.sessions import SessionNaming, metadata
-from app.schemas.spec import ExecutionSpec, provider
+from app.schemas.spec import MAX_FALLBACKS, ExecutionSpec, provider
 from models.access.credentials import Selection
 from models.admission.inputs import separate
 from models.admission.request import SessionOptions, TurnRequest
 from models.codec import Json, deeper_than, encode
 from models.domain.blocks import ToolResult
 from models.domain.media_headers import IMAGE_TYPES, MIB
+from models.domain.routes import Key
 from models.domain.spec import parse_spec
 from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
 
 API_KEY = text(65536, Matches(r"^\s*[!-~]+\s*$", error="must be printable ASCII with no spaces"), required=True)
+WORKSPACE_ID = text(255, TOOL_NAME)
 
 
 class TextBlock(Strict):
@@ -52,6 +54,11 @@ def content(**blocks: type[Strict]) -> TextOr:
 
 class SuppliedKey(Strict):
     api_key = API_KEY
+    workspace_id = WORKSPACE_ID
+
+    @post_load
+    def _as_record(self, given: Json, **_: Any) -> Key:
+        return Key(given["api_key"].strip(), given.get("workspace_id"))
 
 
 class StoredCredential(Strict):
@@ -60,8 +67,7 @@ class StoredCredential(Strict):
 
     @post_load
     def _as_record(self, given: Json, **_: Any) -> Selection:
-        api_key = given["credential"]["api_key"].strip() if "credential" in given else None
-        return Selection(given["provider"], given["source"], api_key)
+        return Selection(given["provider"], given["source"], given.get("credential"))
 
 
 class SuppliedCredential(StoredCredential):
@@ -86,13 +92,19 @@ class CreateInvocation(SessionNaming):
     input = content(text=TextBlock, image=ImageBlock, document=DocumentBlock)
     notify = fields.Nested(NotificationTarget)
     spec = fields.Nested(ExecutionSpec, required=True)
-    provider_credentials = Items(Tagged("source", CREDENTIALS), 1, 1)
+    provider_credentials = Items(Tagged("source", CREDENTIALS), 1, 1 + MAX_FALLBACKS)
 
     @validates_schema
     def _one_way_to_a_session(self, body: Json, **_: Any) -> None:
         for name in ("session_key", "session_options"):
             if name in body and "session_id" in body:
                 raise ValidationError("cannot be combined with session_id", name)
+
+    @validates_schema
+    def _one_source_a_provider(self, body: Json, **_: Any) -> None:
+        named = [selection.provider for selection in body.get("provider_credentials", ())]
+        if len(set(named)) < len(named):
+            raise ValidationError("must not name a provider twice", "provider_credentials")
 
     @post_load(pass_original=True)
     def _as_record(self, body: Json, sent: Json, **_: Any) -> TurnRequest:
@@ -106,7 +118,7 @@ class CreateInvocation(SessionNaming):
             spec_as_sent=sent["spec"],
             mcp_headers={name: given for name, given in headers.items() if given},
             session_options=convert(body.pop("session_options", {}), SessionOptions),
-            credential=body.pop("provider_credentials", [None])[0],
+            credentials=body.pop("provider_credentials", []),
             **body,
         )
 

@@ -24,6 +24,7 @@ from app.schemas.outbound import CallbackTarget, McpServer
 from models.codec import Json
 from models.domain.spec import Effort, ToolChoiceMode
 
+MAX_FALLBACKS = 3
 HOSTNAME = Matches(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$", error="must be a host name, with no scheme, port or path")
 
 
@@ -125,6 +126,7 @@ class ProviderTool(Strict):
 class ExecutionSpec(Strict):
     instructions = text()
     model = fields.Nested(ModelChoice, required=True)
+    fallback_models = Items(ModelChoice, 0, MAX_FALLBACKS)
     sampling = fields.Nested(Sampling)
     reasoning = fields.Nested(Reasoning, validate=not_empty)
     tool_choice = fields.Nested(ToolSelection)
@@ -140,6 +142,9 @@ class ExecutionSpec(Strict):
         if "outcome" in spec and "structured_output" in spec:
             raise ValidationError("cannot be combined with structured_output", "outcome")
         _check_unique(spec, ("tools", "name"), ("provider_tools", "type"))
+        for index, fallback in enumerate(spec.get("fallback_models", ())):
+            if fallback in (spec["model"], *spec["fallback_models"][:index]):
+                raise ValidationError({"fallback_models": {index: ["is already among the turn's models"]}})
         _check_unique(spec, ("mcp_servers", "name"))
         schemas = {
             f"/spec/tools/{index}/input_schema": tool["input_schema"]

@@ -78,6 +78,8 @@ class Client:
     list_invocations = listing(Core.list_invocations)
     get_invocation = call(Core.get_invocation)
     get_invocation_result = call(Core.get_invocation_result)
+    list_model_calls = call(Core.list_model_calls)
+    get_model_call_request = call(Core.get_model_call_request)
     stream_invocation = stream(Core.stream_invocation)
     submit_host_tool_results = call(Core.submit_host_tool_results)
     cancel_invocation = call(Core.cancel_invocation)

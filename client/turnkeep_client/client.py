@@ -24,6 +24,7 @@ ITERATIONS_WITH_TOOLS = 20
 class TurnOptions(params.SpecOptions, params.Admission, total=False):
     model: Required[str]
     """`provider/id`."""
+    fallback_models: Sequence[str]
     tools: Sequence[AnyTool]
 
 
@@ -51,10 +52,13 @@ class Core(InvocationOperations, SessionOperations, LookupOperations):
         admission = given(options)  # once the spec's members have been taken out
         tools = admission.pop("tools", ())
         model = admission.pop("model", "")
+        fallbacks = admission.pop("fallback_models", ())
         spec_options = {name: admission.pop(name) for name in params.SpecOptions.__annotations__ if name in admission}
         shape = _output_shape(output)
         toolbox = self._toolbox(tools)
         spec = _spec(model, spec_options, toolbox, shape)
+        if fallbacks:
+            spec["fallback_models"] = [_model_name(fallback) for fallback in fallbacks]
         admission["idempotency_key"] = or_new_key(admission.get("idempotency_key"))
         admitted = await self.create_invocation(inputs.blocks(input), spec, **admission)
         return AsyncTurn(self, admitted.invocation_id, toolbox, shape, admission["idempotency_key"])

@@ -61,6 +61,7 @@ class SpecOptions(TypedDict, total=False):
 
 class Spec(SpecOptions, total=False):
     model: Required[ModelName]
+    fallback_models: Sequence[ModelName]
     tools: Sequence[Json]
     structured_output: Json
 

@@ -14,6 +14,7 @@ from turnkeep_client.resources import (
     Status,
     Tokens,
     ToolCall,
+    Usage,
 )
 
 
@@ -140,3 +141,33 @@ class Authentication(Resource):
 
 class Identity(Resource):
     authentication: Authentication
+
+
+class ProviderFault(Resource):
+    status: int | None
+    type: str | None
+    message: str
+    request_id: str | None
+
+
+class ModelCall(Resource):
+    number: int
+    iteration: int
+    purpose: str
+    provider: str
+    model: str
+    outcome: str
+    started_at: datetime
+    first_token_ms: int | None
+    duration_ms: int | None
+    usage: Usage | None
+    error: ProviderFault | None
+
+
+class ModelCalls(Resource):
+    items: list[ModelCall]
+
+
+class ModelCallRequest(Resource):
+    body: Json
+    is_exact: bool

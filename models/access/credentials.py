@@ -1,82 +1,56 @@
-"""Which provider key pays for a turn: chosen at admission, fetched by the worker."""
+"""Which provider key pays for a turn: where each kind is kept, and how a worker gets it."""
 
-from cryptography.fernet import InvalidToken
 from msgspec import Struct, json
 
 from models import catalog
 from models.access import crypto, provider_keys
-from models.access.provider_keys import StoredKey
 from models.codec import dumps
-from models.domain.sessions import DEFAULT_TENANT
-from models.domain.turns import KeySource, Turn
-from models.errors import invalid
-from models.settings import provider_settings, variable
+from models.domain.routes import Key, KeySource, Route
+from models.domain.turns import Turn
+from models.settings import provider_settings
 from models.storage.database import Database
-
-KEYLESS = ("echo", "local")
-PATH = "/provider_credentials"
 
 
 class Selection(Struct, frozen=True):
-    """The source that a request names for its provider key."""
+    """The source that a request names for one provider's key."""
 
     provider: str
     source: KeySource
-    api_key: str | None = None
+    key: Key | None = None
 
 
 class Secrets(Struct, omit_defaults=True):
     """What a request entrusts to one turn. Encrypted in its row, and erased when it ends."""
 
-    api_key: str | None = None
+    keys: dict[str, Key] = {}  # by provider
     mcp_headers: dict[str, dict[str, str]] = {}
+    api_key: str | None = None  # how 0.1.0 stored the only key
 
     def seal(self) -> str | None:
-        return crypto.encrypt(dumps(self)) if self.api_key or self.mcp_headers else None
+        return crypto.encrypt(dumps(self)) if self.keys or self.mcp_headers else None
 
 
 def unseal(turn: Turn) -> Secrets:
-    return json.decode(crypto.decrypt(turn.secrets), type=Secrets) if turn.secrets else Secrets()
+    secrets = json.decode(crypto.decrypt(turn.secrets), type=Secrets) if turn.secrets else Secrets()
+    if secrets.api_key:
+        secrets.keys[turn.provider] = Key(secrets.api_key)
+    return secrets
 
 
-def platform_key(provider: str) -> str | None:
-    if key := getattr(provider_settings(), f"{provider}_api_key", None):
-        return str(key.get_secret_value())
-    return "none" if provider in KEYLESS else None
+def platform_key(name: str) -> Key | None:
+    provider = catalog.installed().get(name)
+    if not provider or (provider.api_key_env and not provider.api_key):
+        return None
+    return Key(provider.api_key, provider_settings().anthropic_workspace_id if name == "anthropic" else None)
 
 
 def platform_providers() -> list[str]:
     return [provider for provider in catalog.installed() if platform_key(provider)]
 
 
-def choose(
-    provider: str, tenant_key: str, selection: Selection | None, stored: list[StoredKey]
-) -> tuple[KeySource, StoredKey | None]:
-    if selection and selection.provider != provider:
-        raise invalid(f"{PATH}/0/provider", "must be the provider of spec.model")
-    by_tenant = {key.tenant_key: key for key in stored}
-    default_source = "app_byok" if DEFAULT_TENANT in by_tenant else "platform"
-    source = selection.source if selection else default_source
-    if source == "caller_ephemeral":
-        return "caller_ephemeral", None
-    if source == "platform":
-        if not platform_key(provider):
-            remedy = f"set {variable(f'{provider}_api_key')}, run `turnkeep provider-keys set`, or send one"
-            raise invalid("/spec/model/provider", f"is {provider}, for which there is no key: {remedy}")
-        return "platform", None
-    if source == "app_byok" and DEFAULT_TENANT in by_tenant:
-        return "app_byok", by_tenant[DEFAULT_TENANT]
-    if source == "tenant_byok" and tenant_key != DEFAULT_TENANT and tenant_key in by_tenant:
-        return "tenant_byok", by_tenant[tenant_key]
-    raise invalid(f"{PATH}/0/source", f"has no stored {provider} key: run `turnkeep provider-keys set`")
-
-
-def api_key(db: Database, turn: Turn) -> str | None:
-    """The key that the turn is bound to, unless it has since been revoked or cannot be decrypted."""
-    try:
-        supplied = unseal(turn).api_key
-        if turn.key_version_id:
-            return provider_keys.secret_of(db, turn.key_version_id)
-    except InvalidToken:
-        return None
-    return platform_key(turn.provider) if turn.key_source == "platform" else supplied
+def key_of(db: Database, turn: Turn, route: Route) -> Key | None:
+    """The key that the route is bound to, unless it has since been revoked. Raises InvalidToken."""
+    supplied = unseal(turn).keys
+    if route.key_version_id:
+        return provider_keys.key_of(db, route.key_version_id)
+    return platform_key(route.provider) if route.key_source == "platform" else supplied.get(route.provider)

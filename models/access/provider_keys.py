@@ -6,6 +6,7 @@ from msgspec import Struct
 from models.access import crypto
 from models.access.apps import app_id
 from models.codec import Json
+from models.domain.routes import Key
 from models.errors import not_found
 from models.ids import new_id
 from models.storage.database import Database
@@ -19,7 +20,9 @@ class StoredKey(Struct):
     id: str
     key_id: str
     tenant_key: str
+    provider: str
     secret: str
+    workspace_id: str | None
 
 
 _VERSION = Prepared(sa.select(provider_keys).where(provider_keys.c.id == text("id")), StoredKey)
@@ -30,24 +33,25 @@ def _named(app: str, provider: str, tenant_key: str) -> sa.ColumnElement[bool]:
     return (row.app_id == app) & (row.provider == provider) & (row.tenant_key == tenant_key)
 
 
-def store(db: Database, app: str, provider: str, tenant_key: str, secret: str) -> str:
+def store(db: Database, app: str, provider: str, tenant_key: str, key: Key) -> str:
     owner = app_id(db, app)
     replace = provider_keys.update().where(_named(owner, provider, tenant_key), IS_CURRENT).values(replaced_at=NOW)
     with db.transaction():
         replaced = db.first(Query(replace.returning(provider_keys), StoredKey))
         key_id = replaced.key_id if replaced else new_id("pcrd")
         row = {"id": new_id("pcvr"), "key_id": key_id, "app_id": owner, "tenant_key": tenant_key}
-        db.execute(provider_keys.insert().values(**row, provider=provider, secret=crypto.encrypt(secret)))
+        sealed = {"secret": crypto.encrypt(key.secret), "workspace_id": key.workspace_id}
+        db.execute(provider_keys.insert().values(**row, **sealed, provider=provider))
     return key_id
 
 
-def secret_of(db: Database, version_id: str) -> str | None:
+def key_of(db: Database, version_id: str) -> Key | None:
     version = db.first(_VERSION, id=version_id)
-    return crypto.decrypt(version.secret) if version else None
+    return Key(crypto.decrypt(version.secret), version.workspace_id) if version else None
 
 
 def listing(db: Database, app: str | None) -> list[Json]:
-    shown = provider_keys.c["provider", "tenant_key", "created_at"]
+    shown = provider_keys.c["provider", "tenant_key", "created_at", "workspace_id"]
     query = sa.select(provider_keys.c.key_id.label("id"), apps.c.name.label("app"), *shown).join(apps).where(IS_CURRENT)
     return db.all(Query(query.where(apps.c.id == app_id(db, app)) if app else query, Json))
 
@@ -59,5 +63,7 @@ def revoke(db: Database, app: str, provider: str, tenant_key: str) -> None:
 
 def erase_replaced(db: Database) -> None:
     """A replaced version stays for as long as a live turn is bound to it, or may be about to be."""
-    bound = sa.exists().where(IS_LIVE, invocations.c.key_version_id == provider_keys.c.id)
+    as_fallback = sa.func.strpos(sa.cast(invocations.c.fallbacks, sa.Text), provider_keys.c.id) > 0
+    is_bound = (invocations.c.key_version_id == provider_keys.c.id) | as_fallback
+    bound = sa.exists().where(IS_LIVE, invocations.c.app_id == provider_keys.c.app_id, is_bound)
     db.execute(provider_keys.delete().where(provider_keys.c.replaced_at < NOW - sa.text("interval '1 min'"), ~bound))

@@ -7,8 +7,9 @@ from functools import partial
 
 from msgspec import Struct
 
-from models.access import credentials, signing_keys
+from models.access import signing_keys
 from models.admission import lookup, policy
+from models.admission.binding import Binder
 from models.admission.lookup import Found
 from models.admission.new_sessions import bind_agent, new_session
 from models.admission.quotas import Quotas
@@ -81,9 +82,7 @@ class Admissions:
             raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
         if (path := request.signed_path) and not signing_keys.current(self._store.db, session.app_id):
             raise invalid(path, "needs a signing key: run `turnkeep signing-keys create --app NAME`")
-        source, stored = credentials.choose(
-            spec.model.provider, session.tenant_key, request.credential, found.stored_keys
-        )
+        route, *fallbacks = Binder(session.tenant_key, request.credentials, found.stored_keys).routes(spec)
         return Turn(
             id=new_id("invk"),
             session_id=session.id,
@@ -100,9 +99,10 @@ class Admissions:
             limits=limits,
             metadata=request.metadata,
             notify=request.notify,
-            key_source=source,
-            key_id=stored.key_id if stored else None,
-            key_version_id=stored.id if stored else None,
+            key_source=route.key_source,
+            key_id=route.key_id,
+            key_version_id=route.key_version_id,
+            fallbacks=fallbacks or None,
             secrets=request.secrets.seal(),
             progress=Progress(since=now, traceparent=request.traceparent),
             deadline_at=now + timedelta(seconds=limits.total_timeout_seconds),

@@ -50,7 +50,7 @@ def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | Non
         idempotency_key=request.idempotency_key,
         selected=request.session_id or request.session_key,
         digest=spec_digest(scope.app_id, request.spec_as_sent),
-        provider=request.spec.model.provider,
+        providers=" ".join(model.provider for model in request.spec.models.values()),
     )[0]
 
 
@@ -62,7 +62,7 @@ def _query(selector: str | None) -> Prepared[Found]:
     same_key = turn.idempotency_key == text("idempotency_key"), turn.agent_id == agent.c.id
     usable_keys = sa.select(tables.provider_keys).where(
         key.app_id == text("app_id"),
-        key.provider == text("provider"),
+        key.provider == sa.any_(sa.func.string_to_array(text("providers"), sa.literal_column("' '"))),
         key.tenant_key.in_([sa.literal_column("''"), tenant_key]),
         IS_CURRENT,
     )

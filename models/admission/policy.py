@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from models import catalog
 from models.admission.request import CompactionRequest
 from models.catalog import Model
@@ -10,7 +12,7 @@ from models.domain.sessions import Compaction
 from models.domain.spec import ModelSelection, Reasoning, Spec, ToolChoice
 from models.domain.tools import toolbox
 from models.domain.turns import Limits
-from models.errors import invalid
+from models.errors import Refusal, invalid
 from models.settings import Settings
 
 DEFAULT_TIMEOUT_SECONDS, DEFAULT_ITERATIONS = 1800, 3
@@ -40,9 +42,21 @@ def resolve_limits(spec: Spec, most: Settings) -> Limits:
 
 def check(spec: Spec, content: list[InputBlock]) -> None:
     """Fails closed: a control that the model is not known to honour is refused, never dropped."""
+    for path, selection in spec.models.items():
+        if selection.provider not in catalog.installed():
+            raise invalid(f"{path}/provider", f"must be an installed provider: {', '.join(catalog.installed())}")
+    _check_model(spec, content)
+    for path, fallback in list(spec.models.items())[1:]:
+        try:
+            _check_model(structs.replace(spec, model=fallback), content)
+        except Refusal as refusal:
+            raise invalid(path, f"cannot run this turn: {refusal.message.removesuffix('.')}") from None
+        if spec.limits.max_estimated_cost_usd and not catalog.find(fallback.provider, fallback.id).prices:
+            raise invalid(path, "has no known price, and the turn has a cost limit")
+
+
+def _check_model(spec: Spec, content: list[InputBlock]) -> None:
     provider = spec.model.provider
-    if provider not in catalog.installed():
-        raise invalid("/spec/model/provider", f"must be an installed provider: {', '.join(catalog.installed())}")
     model = catalog.find(provider, spec.model.id)
     if spec.sampling:
         _require(model.temperature, "/spec/sampling/temperature")
@@ -53,7 +67,7 @@ def check(spec: Spec, content: list[InputBlock]) -> None:
     if spec.tool_choice:
         _check_tool_choice(spec, spec.tool_choice, model)
     if spec.provider_tools:
-        _require(provider == "anthropic" and model.web_search, "/spec/provider_tools/0")
+        _require(catalog.installed()[provider].protocol == "anthropic" and model.web_search, "/spec/provider_tools/0")
     for index, block in enumerate(content):
         if isinstance(block, Medium):
             _require(block.media_type in model.media_types, f"/input/{index}/source/media_type")

@@ -44,12 +44,12 @@ class TurnRequest(SessionRequest, kw_only=True):
     mcp_headers: dict[str, dict[str, str]] = {}
     metadata: dict[str, str] | None = None
     notify: Notify | None = None
-    credential: Selection | None = None
+    credentials: list[Selection] = []
     traceparent: str | None = None
 
     @property
     def secrets(self) -> Secrets:
-        return Secrets(self.credential.api_key if self.credential else None, self.mcp_headers)
+        return Secrets({one.provider: one.key for one in self.credentials if one.key}, self.mcp_headers)
 
     @property
     def fingerprint(self) -> dict[str, str]:

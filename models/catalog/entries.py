@@ -1,7 +1,6 @@
 """What each model can do. A model outside the catalog can still be called, but with no controls."""
 
 import re
-import tomllib
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,19 +9,17 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from models.catalog import prices
+from models.catalog import models_file, prices
 from models.catalog.prices import Prices
+from models.catalog.providers import BUILT_IN, Provider, installed
 from models.codec import Json
 from models.domain.spec import Effort, ToolChoiceMode
-from models.settings import SettingError, provider_settings
 
 MediaType = Literal["image/gif", "image/jpeg", "image/png", "image/webp", "application/pdf"]
 Positive = Annotated[int, Meta(ge=1)]
 Words = Annotated[str, Meta(min_length=1)]
 Budget = Annotated[int, Meta(ge=1024)]
 
-HOSTED = ("anthropic", "openai", "google", "xai")
-PROVIDERS = (*HOSTED, "local", "echo")
 SNAPSHOT_SUFFIX = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|\d{4}|latest)$")
 # The most that models outside the catalog can write, by the start of their ID. The first match wins.
 FAMILY_OUTPUT_LIMITS = {
@@ -54,47 +51,53 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     binds_thinking: bool = False
     media_types: tuple[MediaType, ...] = ()
     prices: Prices | None = None
-
-
-def installed() -> tuple[str, ...]:
-    optional = {"local": provider_settings().local_base_url, "echo": provider_settings().echo}
-    return (*HOSTED, *(provider for provider, is_wanted in optional.items() if is_wanted))
+    like: Annotated[str, Meta(pattern="^[^/]+/.")] | None = None  # PROVIDER/ID
 
 
 def mixes_temperature_with_reasoning(provider: str) -> bool:
-    return provider not in ("anthropic", "openai")
+    return provider == "xai" or installed()[provider].protocol not in ("anthropic", "responses")
 
 
 def tool_choices_with_reasoning(provider: str, model: Model) -> tuple[ToolChoiceMode, ...]:
-    return tuple(mode for mode in model.tool_choices if provider != "anthropic" or mode in ("auto", "none"))
-
-
-def _read(path: Path) -> dict[tuple[str, str], Json]:
-    tables = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[str, dict[str, Json]])
-    return {(provider.lower(), name): entry for provider, models in tables.items() for name, entry in models.items()}
+    may_force = installed()[provider].protocol != "anthropic"
+    return tuple(mode for mode in model.tool_choices if may_force or mode in ("auto", "none"))
 
 
 @cache
 def cataloged() -> dict[tuple[str, str], Model]:
     """The built-in catalog, with the operator's file laid over it member by member."""
-    merged = _read(Path(__file__).with_suffix(".toml"))
-    try:
-        if path := provider_settings().models_file:
-            for name, entry in _read(path).items():
-                merged[name] = merged.get(name, {}) | entry
-        models = {name: _model(*name, entry) for name, entry in merged.items()}
-    except (OSError, ValueError) as error:
-        raise SettingError(f"TURNKEEP_MODELS_FILE: {error}") from None
-    return {(provider, model_id): model for (provider, model_id), model in models.items() if provider in installed()}
+    merged, models = models_file.read(Path(__file__).with_suffix(".toml")).models, {}
+    for name, entry in models_file.operators().models.items():
+        merged[name] = merged.get(name, {}) | entry
+    for (provider, model_id), entry in merged.items():
+        with models_file.faults_of(f'{provider}."{model_id}"'):
+            if provider not in (known := {*BUILT_IN, *installed()}):
+                raise ValueError(f"the provider must be one of {', '.join(sorted(known))}")
+            model = msgspec.convert(entry, Model)
+            if provider in installed():
+                if model.like:
+                    model = msgspec.convert(_inherited(model.like, installed()[provider], merged) | entry, Model)
+                models[provider, model_id] = model
+    return models
 
 
-def _model(provider: str, model_id: str, entry: Json) -> Model:
-    try:
-        if provider not in PROVIDERS:
-            raise ValueError(f"the provider must be one of {', '.join(PROVIDERS)}")
-        return msgspec.convert(entry, Model)
-    except ValueError as error:
-        raise ValueError(f'[{provider}."{model_id}"]: {error}') from None
+def _inherited(like: str, provider: Provider, entries: dict[tuple[str, str], Json]) -> Json:
+    """What the other model has, less what cannot be asked for on this provider."""
+    if (other := entries.get(_named(like))) is None or "like" in other:
+        raise ValueError(f"like must name a cataloged model that has no `like` of its own, and {like} is none")
+    left_out = {"recommended", "deprecated"}
+    if provider.protocol != "anthropic":
+        left_out |= {"web_search", "binds_thinking"}
+    if provider.protocol in ("chat", "responses"):
+        left_out.add("budget_tokens")
+    if provider.platform == "bedrock":
+        left_out.add("web_search")
+    return {name: value for name, value in other.items() if name not in left_out}
+
+
+def _named(like: str) -> tuple[str, str]:
+    provider, _, model_id = like.partition("/")
+    return provider.lower(), model_id
 
 
 def find(provider: str, model_id: str) -> Model:
@@ -103,11 +106,14 @@ def find(provider: str, model_id: str) -> Model:
 
 @lru_cache(maxsize=1024)
 def _find(provider: str, model_id: str, day: date) -> Model:
-    listed, window = prices.look_up(provider, model_id, day)
-    if not (model := cataloged().get((provider, model_id))):
+    model = cataloged().get((provider, model_id))
+    priced_as = _named(model.like) if model and model.like else (provider, model_id)
+    listed, window = prices.look_up(*priced_as, day)
+    if not model:
         # A dated snapshot has the limits of its model, though the catalog vouches for none of its controls.
         like = cataloged().get((provider, SNAPSHOT_SUFFIX.sub("", model_id)), Model())
-        limit = like.max_output_tokens or (_family_limit(model_id) if provider in HOSTED else None)
+        is_any_server = provider not in installed() or installed()[provider].protocol == "chat"
+        limit = like.max_output_tokens or (None if is_any_server else _family_limit(model_id))
         return Model(max_output_tokens=limit, binds_thinking=like.binds_thinking, prices=listed)
     window = model.context_window_tokens or window
     return msgspec.structs.replace(model, prices=model.prices or listed, context_window_tokens=window)

@@ -7,6 +7,7 @@ from msgspec import Struct, field, structs
 from models.codec import Json
 
 ToolMode = Literal["host", "callback", "builtin", "mcp", "submit"]
+WITH_OWN_MEMBER = ("anthropic", "openai", "xai", "google", "local")
 
 
 class Tagged(Struct, tag_field="type", omit_defaults=True, frozen=True):
@@ -21,14 +22,19 @@ class Written(Tagged, kw_only=True, frozen=True):
     xai: Json | None = field(default=None, name="_xai")
     google: Json | None = field(default=None, name="_google")
     local: Json | None = field(default=None, name="_local")
+    of_named_providers: dict[str, Json] = field(default={}, name="_providers")
     for_this_turn_only: bool = field(default=False, name="_passing")
 
     def native(self, provider: str) -> Json | None:
         """What this provider attached, for replay to it and to no other."""
-        return getattr(self, provider, None)
+        return getattr(self, provider) if provider in WITH_OWN_MEMBER else self.of_named_providers.get(provider)
 
     def with_native(self, provider: str, attached: Json | None) -> Self:
-        return structs.replace(self, **{provider: attached}) if attached else self
+        if not attached:
+            return self
+        if provider in WITH_OWN_MEMBER:
+            return structs.replace(self, **{provider: attached})
+        return structs.replace(self, of_named_providers={provider: attached})
 
 
 class Text(Written, tag="text", frozen=True):

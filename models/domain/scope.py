@@ -27,7 +27,8 @@ WriteOperation = Literal[
     "update_session",
     "delete_session",
 ]
-Operation = Literal[ReadOperation, WriteOperation]
+AppWideOperation = Literal["read_model_calls"]
+Operation = Literal[ReadOperation, WriteOperation, AppWideOperation]
 Profile = Literal["Runtime", "Viewer"]
 
 OPERATIONS: dict[Profile, tuple[Operation, ...]] = {"Runtime": get_args(Operation), "Viewer": get_args(ReadOperation)}
@@ -45,7 +46,10 @@ class Scope(Struct, frozen=True):
     @property
     def operations(self) -> tuple[Operation, ...]:
         allowed = OPERATIONS[self.profile]
-        return tuple(name for name in allowed if name != "create_session") if self.session_id else allowed
+        if not (self.session_id or self.tenant_key):
+            return allowed
+        withheld = (*get_args(AppWideOperation), *(["create_session"] if self.session_id else []))
+        return tuple(name for name in allowed if name not in withheld)
 
     def sees(self, session: Session) -> bool:
         return (

@@ -110,6 +110,13 @@ class Spec(Part, frozen=True):
     tools: tuple[HostTool | CallbackTool | BuiltinTool, ...] = ()
     mcp_servers: tuple[McpServer, ...] = ()
     provider_tools: tuple[ProviderTool, ...] = ()
+    fallback_models: tuple[ModelSelection, ...] = ()
+
+    @property
+    def models(self) -> dict[str, ModelSelection]:
+        """In the order in which they are tried, by their place in a request."""
+        fallbacks = {f"/spec/fallback_models/{index}": model for index, model in enumerate(self.fallback_models)}
+        return {"/spec/model": self.model} | fallbacks
 
 
 def parse_spec(body: Json) -> Spec:

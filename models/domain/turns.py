@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from models.codec import Json
 from models.domain.blocks import ToolMode
+from models.domain.routes import KeySource, Route
 from models.domain.tools import McpTool
 from models.domain.usage import Usage
 
 Status = Literal["queued", "running", "waiting", "completed", "incomplete", "failed", "cancelled"]
 StopReason = Literal["end_turn", "interrupted", "max_iterations", "deadline", "max_output_tokens", "max_estimated_cost"]
 NudgeStatus = Literal["pending", "drained", "expired", "cancelled"]
-KeySource = Literal["caller_ephemeral", "app_byok", "tenant_byok", "platform"]
 FailureCode = Literal[
     "deadline_exceeded",
     "budget_exceeded",
@@ -82,6 +82,8 @@ class Progress(Struct, omit_defaults=True):
     has_passing_blocks: bool = False  # blocks that only this turn sends to the model
     searches: int = 0
     notifications: int = 0
+    route: int = 0  # the index of the one in use
+    answered_by: int = 0  # and of the one that last replied
     served_model: str | None = None
     usage_bucket: str | None = None
     output: Json | None = None
@@ -112,6 +114,7 @@ class Turn(Struct, kw_only=True):
     key_source: KeySource
     key_id: str | None = None
     key_version_id: str | None = None
+    fallbacks: list[Route] | None = None
     secrets: str | None = None
     status: Status = "queued"
     stop_reason: StopReason | None = None
@@ -132,6 +135,19 @@ class Turn(Struct, kw_only=True):
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def routes(self) -> list[Route]:
+        first = Route(self.provider, self.model, self.key_source, self.key_id, self.key_version_id)
+        return [first, *(self.fallbacks or ())]
+
+    @property
+    def route(self) -> Route:
+        return self.routes[self.progress.route]
+
+    @property
+    def can_fall_back(self) -> bool:
+        return self.progress.route < len(self.fallbacks or ())
 
     @property
     def host_calls(self) -> list[Call]:

@@ -8,19 +8,10 @@ from msgspec import Meta, Struct
 from models.codec import Json
 from models.domain import deadlines, sessions
 from models.domain.content import Content, TextContent, shown
+from models.domain.routes import KeySource
 from models.domain.sessions import Role
-from models.domain.turns import (
-    LIVE,
-    Failure,
-    KeySource,
-    Limits,
-    Nudge,
-    NudgeStatus,
-    OutputProvenance,
-    Status,
-    StopReason,
-    Turn,
-)
+from models.domain.tries import ProviderFault, Purpose, Try, TryOutcome
+from models.domain.turns import LIVE, Failure, Limits, Nudge, NudgeStatus, OutputProvenance, Status, StopReason, Turn
 from models.domain.usage import Usage
 
 Timestamp = Annotated[datetime, Meta(tz=True)]
@@ -141,6 +132,20 @@ class Agent(View):
     created_at: Timestamp
 
 
+class ModelCall(View):
+    number: int
+    iteration: int
+    purpose: Purpose
+    provider: str
+    model: str
+    outcome: TryOutcome
+    started_at: Timestamp
+    first_token_ms: int | None
+    duration_ms: int | None
+    usage: Usage | None
+    error: ProviderFault | None
+
+
 class PendingInput(View):
     id: str
     invocation_id: str
@@ -169,7 +174,8 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
     progress, provenance = turn.progress, None
     usage = None if turn.is_live or turn.status == "cancelled" else turn.usage
     if usage and (served := progress.served_model):
-        provenance = Provenance(turn.provider, turn.model, served, turn.key_source, turn.key_id, turn.key_version_id)
+        by = turn.routes[progress.answered_by]
+        provenance = Provenance(by.provider, by.model, served, by.key_source, by.key_id, by.key_version_id)
     return Invocation(
         id=turn.id,
         agent_id=turn.agent_id,
@@ -245,6 +251,23 @@ def session(row: sessions.Session, live_turn: Turn | None) -> Session:
         created_at=row.created_at,
         updated_at=row.updated_at,
         pending_tool_calls=pending_tool_calls(live_turn),
+    )
+
+
+def model_call(number: int, row: Try) -> ModelCall:
+    record = row.record
+    return ModelCall(
+        number=number,
+        iteration=record.iteration,
+        purpose=record.purpose,
+        provider=record.provider,
+        model=record.model,
+        outcome=record.outcome,
+        started_at=row.started_at,
+        first_token_ms=record.first_token_ms,
+        duration_ms=record.duration_ms,
+        usage=record.usage,
+        error=record.error,
     )
 
 

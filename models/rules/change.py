@@ -83,7 +83,8 @@ class TurnChange:
 
     @property
     def prices(self) -> Prices | None:
-        return self.whole.prices_of(self.turn.provider, self.turn.model)
+        route = self.turn.route
+        return self.whole.prices_of(route.provider, route.model)
 
     @property
     def new_messages(self) -> list[Message]:
@@ -123,7 +124,7 @@ class TurnChange:
             app_id=self.session.app_id,
             tenant_key=self.session.tenant_key,
             day=self.now.astimezone(UTC).date(),
-            provider=self.turn.provider,
+            provider=self.turn.route.provider,
             model=model,
             invocations=int(counts_turn),
             input_tokens=usage.input_tokens,

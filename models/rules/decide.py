@@ -83,13 +83,23 @@ def discard(change: TurnChange, charge: Charge, spec: Spec) -> None:
         lifecycle.finish(change, reason, spec)
 
 
+def fall_back(change: TurnChange, charge: Charge | None, spec: Spec) -> None:
+    """Moves the turn to its next model for good. `charge` is for a reply of the last one that was of no use."""
+    if charge:
+        count(change, charge)
+    change.turn.progress.route += 1
+    if reason := _must_stop(change):
+        lifecycle.finish(change, reason, spec)
+
+
 def count(change: TurnChange, charge: Charge) -> None:
     turn, progress = change.turn, change.turn.progress
     spent = priced(charge.usage, change.prices)
     bucket = f"{change.now.astimezone(UTC).date()} {charge.served_model}"
-    change.record_model_call(charge.served_model, spent, counts_turn=bucket != progress.usage_bucket)
+    is_new_bucket = bucket != progress.usage_bucket or progress.route != progress.answered_by
+    change.record_model_call(charge.served_model, spent, counts_turn=is_new_bucket)
     turn.usage = usage.total(turn.usage, spent)
-    progress.served_model, progress.usage_bucket = charge.served_model, bucket
+    progress.served_model, progress.usage_bucket, progress.answered_by = charge.served_model, bucket, progress.route
 
 
 def _must_stop(change: TurnChange) -> StopReason | None:

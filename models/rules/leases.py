@@ -5,7 +5,7 @@ from datetime import datetime
 from models.domain.blocks import ToolResult
 from models.domain.spec import Spec
 from models.domain.turns import Failure
-from models.rules import decide, lifecycle, tool_calls
+from models.rules import decide, lifecycle, side_records, tool_calls
 from models.rules.change import TurnChange
 
 MAX_STALLS = 5
@@ -45,6 +45,8 @@ def attend(change: TurnChange, spec: Spec) -> None:
     if turn.status != "running":
         change.ask_for_attention()
         return
+    if not turn.worker_calls:
+        side_records.record_lost_try(change)
     turn.progress.stalls += 1
     if turn.progress.stalls < MAX_STALLS:
         release(change, spec)

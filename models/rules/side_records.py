@@ -1,4 +1,4 @@
-"""What a worker stores beside the transcript: summaries, and the tools of MCP servers."""
+"""What a worker stores beside the transcript: summaries, the tools of MCP servers, and tries."""
 
 from models.catalog.prices import priced
 from models.domain import usage
@@ -6,15 +6,17 @@ from models.domain.blocks import InputBlock
 from models.domain.reply import Charge
 from models.domain.sessions import Summary
 from models.domain.tools import McpTool
+from models.domain.tries import ProviderFault, Recipe, Record, Try
 from models.domain.turns import Discovery
 from models.rules.change import TurnChange
 
+WORKER_LOST = ProviderFault(None, "worker_lost", "The worker stopped, most likely during this call.", None)
 
-def charge_for_summary(change: TurnChange, charge: Charge) -> None:
+
+def charge_for_summary(change: TurnChange, model_id: str, charge: Charge) -> None:
     """It counts for the Session and the day, and not for the turn."""
     session = change.session
-    assert session.compaction
-    spent = priced(charge.usage, change.whole.prices_of(change.turn.provider, session.compaction.model.id))
+    spent = priced(charge.usage, change.whole.prices_of(change.turn.route.provider, model_id))
     change.record_model_call(charge.served_model, spent, counts_turn=False)
     session.usage = usage.total(session.usage, spent)
 
@@ -24,6 +26,21 @@ def record_summary(change: TurnChange, through_sequence: int, content: list[Inpu
     change.whole.rows.append(Summary(session.id, through_sequence, content))
     session.accepted_sequence = max(session.accepted_sequence, through_sequence)
     session.epoch += 1
+
+
+def record_lost_try(change: TurnChange) -> None:
+    """The call that a lost worker was most likely making, and that may have been paid for."""
+    turn, route = change.turn, change.turn.route
+    record = Record(
+        attempt=turn.attempt,
+        iteration=turn.progress.iteration + 1,
+        provider=route.provider,
+        model=route.model,
+        outcome="cut_off",
+        error=WORKER_LOST,
+        recipe=Recipe(change.session.sequence, route=turn.progress.route),
+    )
+    change.whole.rows.append(Try(turn.session_id, turn.id, turn.updated_at, record))
 
 
 def record_discovery(change: TurnChange, tools: list[McpTool], sessions: str | None) -> None:

@@ -12,6 +12,7 @@ from models.codec import Json, dumps
 from models.domain.deliveries import Delivery
 from models.domain.sessions import Agent, Message, Session, Summary, Transition
 from models.domain.spec import SpecSnapshot
+from models.domain.tries import Try
 from models.domain.turns import Discovery, Nudge, Turn
 from models.domain.usage import ModelCall
 from models.errors import Conflict
@@ -31,6 +32,7 @@ TABLES: dict[type, sa.Table] = {
     Nudge: nudges,
     Delivery: tables.deliveries,
     ModelCall: tables.model_calls,
+    Try: tables.tries,
     Summary: compactions,
     Discovery: tables.discoveries,
 }
@@ -141,6 +143,8 @@ def _statement(shape: Shape) -> Prepared[Id]:
 def _insert(table: sa.Table, *conditions: Any) -> Any:
     given = _unpack(table.name, table, updating=False)
     statement = insert(table).from_select(list(given), sa.select(*given.values()).where(*conditions))
+    if table is tables.tries:  # one may have been stored alone already
+        return statement.on_conflict_do_nothing()
     if table is not nudges:
         return statement
     settled = {column.name: statement.excluded[column.name] for column in nudges.c if column.info.get("changes")}

@@ -114,6 +114,11 @@ class Store:
     def summary(self, session: Session) -> Summary | None:
         return self.db.first(_SUMMARY, id=session.id) if session.compaction else None
 
+    def summary_through(self, session: Session, sequence: int) -> Summary | None:
+        """One that may since have been followed by others."""
+        rows = _summaries.subquery()
+        return self.db.first(Query(sa.select(rows).filter_by(through_sequence=sequence), Summary), id=session.id)
+
     def bytes_after(self, session: Session, sequence: int) -> int:
         """Of the messages that the model is to be sent."""
         return self.db.all(_BYTES_AFTER, id=session.id, after=sequence)[0].count

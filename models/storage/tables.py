@@ -84,6 +84,7 @@ provider_keys = Table(
     required("secret"),
     created(),
     optional("replaced_at", Time),
+    optional("workspace_id"),
     partial("one_current_provider_key", "app_id", "provider", "tenant_key", where="replaced_at IS NULL", unique=True),
 )
 
@@ -157,6 +158,7 @@ invocations = Table(
     required("key_source"),
     optional("key_id"),
     optional("key_version_id"),
+    optional("fallbacks", JSON),
     changing(optional("secrets")),
     changing(required("status")),
     changing(optional("stop_reason")),
@@ -258,6 +260,10 @@ model_calls = Table(
     *(required(name, Integer) for name in ("invocations", *TOKEN_COUNTS)),
     required("estimated_cost", Numeric),
     Index("model_calls_by_day", "app_id", "day"),
+)
+
+tries = Table(
+    "tries", metadata, owner(primary_key=True), key("invocation_id"), key("started_at", Time), required("record", JSON)
 )
 
 media = Table("media", metadata, owner(primary_key=True), key("digest"), key("part", Integer), required("data"))

@@ -27,8 +27,9 @@ from models.domain.spec import (
     WebSearch,
 )
 from models.domain.tools import SUBMIT, toolbox
-from tasks import providers
-from tasks.providers.clients import Account, Clients
+from tasks.providers import calling
+from tasks.providers.account import Account
+from tasks.providers.clients import Clients
 from tasks.providers.concessions import concede
 from tasks.providers.conversation import Answer, Attachment, Entry, Item
 from tasks.providers.failures import ProviderError
@@ -94,7 +95,7 @@ class Checker:
         except Shortfall as shortfall:
             return Finding(subject, "FAIL", str(shortfall))
         except ProviderError as error:
-            said = (error.complaint.words or error.complaint.type or "").replace(self._account.api_key, "<key>")
+            said = (error.complaint.words or error.complaint.type or "").replace(self._account.key.secret, "<key>")
             return Finding(subject, "FAIL", error.message + (f" It said: {_quoted(said, 400)}" if said else ""))
         refused = f" (the provider refused, and we went without: {', '.join(self._given_up)})" if self._given_up else ""
         return Finding(subject, "ok", seen + refused)
@@ -106,7 +107,7 @@ class Checker:
         while True:
             prompt = Prompt(self._account, spec, self._model, entries, tools, choice, MAX_TOKENS, without=without)
             try:
-                return providers.call(self._clients, prompt)
+                return calling.call(self._clients, prompt)
             except ProviderError as error:
                 if not (given_up := concede(prompt, error)):
                     raise

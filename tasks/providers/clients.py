@@ -10,7 +10,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import anthropic
@@ -20,20 +19,17 @@ import openai
 from gevent.pool import Group
 
 from models.settings import provider_settings
+from tasks.providers.account import Account
 from tasks.providers.failures import Cause, ProviderError
 
 CONNECT_SECONDS, IDLE_SECONDS = 10, 30
 MAX_STREAM_BYTES, MAX_ERROR_BYTES = 128 << 20, 64 << 10
 CHUNKS_BETWEEN_YIELDS = 200
+WORKSPACE_HEADER = "anthropic-workspace-id"
+OPENAI_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+ACCOUNT_HEADERS = (*OPENAI_HEADERS, WORKSPACE_HEADER, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 
 Client = anthropic.Anthropic | openai.OpenAI | httpx2.Client
-
-
-@dataclass(frozen=True)
-class Account:
-    provider: str
-    api_key: str = field(repr=False)
-    is_operators: bool = False  # the key is the installation's own, and not an App's, a tenant's or a caller's
 
 
 class Idle(NamedTuple):
@@ -77,28 +73,36 @@ class Clients:
 
 
 def _build(account: Account, tls: ssl.SSLContext) -> Client:
-    if not (base_url := getattr(provider_settings(), f"{account.provider}_base_url")):
-        raise ProviderError(Cause.NOT_SET_UP)
-    http = _http_client(httpx2.URL(base_url), tls)
-    if account.provider == "google":
-        http.base_url = base_url.rstrip("/").removesuffix("/v1beta")
-        http.headers["x-goog-api-key"] = account.api_key
+    endpoint, secret = account.endpoint, account.key.secret
+    assert endpoint.base_url
+    http, headers = _http_client(httpx2.URL(endpoint.base_url), tls), _headers(account)
+    if endpoint.protocol == "gemini":
+        http.base_url = endpoint.base_url.rstrip("/").removesuffix("/v1beta")
+        http.headers.update(headers | ({"x-goog-api-key": secret} if secret else {}))
         return http
     options: dict[str, Any] = {
-        "api_key": account.api_key,
-        "base_url": base_url,
+        "api_key": secret or "none",  # or the SDK would look for one in the environment
+        "base_url": endpoint.base_url,
         "http_client": http,
         "timeout": http.timeout,
         "max_retries": 0,  # retries are ours, since the SDKs cannot repeat a stream that has begun
     }
-    if account.provider == "anthropic":
-        ambient = [] if account.is_operators else _custom_headers("ANTHROPIC_CUSTOM_HEADERS")
-        options["default_headers"] = dict.fromkeys(ambient, anthropic.omit)
+    if endpoint.protocol == "anthropic":
+        is_ambient_account = account.provider == "anthropic" and account.is_operators
+        ambient = [] if is_ambient_account else _custom_headers("ANTHROPIC_CUSTOM_HEADERS")
+        options["default_headers"] = dict.fromkeys(ambient, anthropic.omit) | headers
         return anthropic.Anthropic(**options, open_telemetry=False)
-    if not (account.provider == "openai" and account.is_operators):
-        ambient = ["OpenAI-Organization", "OpenAI-Project", *_custom_headers("OPENAI_CUSTOM_HEADERS")]
-        options["default_headers"] = dict.fromkeys(ambient, openai.omit)
+    is_ambient_account = account.provider == "openai" and account.is_operators
+    ambient = [] if is_ambient_account else [*OPENAI_HEADERS, *_custom_headers("OPENAI_CUSTOM_HEADERS")]
+    options["default_headers"] = dict.fromkeys(ambient, openai.omit) | headers
     return openai.OpenAI(**options)
+
+
+def _headers(account: Account) -> dict[str, str]:
+    """The provider's own, less any that would make another's key act as or within the operator's account."""
+    withheld = () if account.is_operators else [name.lower() for name in ACCOUNT_HEADERS]
+    headers = {name: value for name, value in account.endpoint.headers.items() if name.lower() not in withheld}
+    return headers | ({WORKSPACE_HEADER: account.key.workspace_id} if account.key.workspace_id else {})
 
 
 def _custom_headers(variable: str) -> list[str]:

@@ -93,6 +93,7 @@ def from_response(status: int, body: str, headers: Mapping[str, str]) -> Provide
         type=_type_of(error),
         request_id=request_id(headers),
         words=words,
+        message=_message_of(error),
         retry_after=_wait_in_headers(headers) or _wait_in_words(words),
         forbids_retry=headers.get("x-should-retry") == "false",
     )
@@ -107,7 +108,8 @@ def from_event(event: Json) -> ProviderError:
     statuses = (int(code) if re.fullmatch(r"[45]\d\d", code) else STATUS_OF_TYPE.get(code) for code in codes)
     status = next(filter(None, statuses), 400 if MEDIA.search(codes[1]) else 500)
     return ProviderError(
-        _cause(status, words), Complaint(type=_type_of(error), words=words, retry_after=_wait_in_words(words))
+        _cause(status, words),
+        Complaint(type=_type_of(error), words=words, message=_message_of(error), retry_after=_wait_in_words(words)),
     )
 
 
@@ -141,6 +143,10 @@ def _error_in(body: Any) -> Json:
         case {"error": dict(error)} | dict(error):
             return error
     return {}
+
+
+def _message_of(error: Json) -> str:
+    return message[:MAX_WORDS] if isinstance(message := error.get("message"), str) else ""
 
 
 def _type_of(error: Json) -> str | None:

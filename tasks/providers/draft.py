@@ -1,5 +1,6 @@
 """A reply as it arrives: its parts, each begun, added to and ended."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -41,11 +42,14 @@ def unwatched(step: Step, part: Part, text: str) -> None:
 class Draft:
     def __init__(self, watcher: Watcher = unwatched) -> None:
         self.parts: list[Part] = []
+        self.request_checksum: int | None = None  # of what was sent for it
+        self.began_at: float | None = None
         self._watcher, self._room = watcher, MAX_CHARACTERS
 
     def begin(self, kind: Kind, tool_name: str = "") -> Part:
         if len(self.parts) == MAX_PARTS:
             raise ProviderError(Cause.TOO_LARGE)
+        self.began_at = self.began_at or time.monotonic()
         part = Part(len(self.parts), kind, new_id("tcal") if kind == "tool_call" else "", tool_name)
         self.parts.append(part)
         self._watcher("begin", part, "")

@@ -18,7 +18,6 @@ FailureClass = Literal[
 
 
 class Cause(Enum):
-    NOT_SET_UP = "configuration", "The provider is not set up on this worker."
     ADDRESS = "configuration", "The provider's base URL redirects elsewhere."
     KEY = "configuration", "The provider did not accept the API key."
     PERMISSION = "configuration", "The provider's account does not have permission for this call."
@@ -44,12 +43,13 @@ class Cause(Enum):
 
 
 class Complaint(Struct, frozen=True):
-    """What a provider said of a failure. Its `words` may quote the prompt, so they reach no response and no log."""
+    """What a provider said of a failure. Its `words` may quote the prompt, so they reach no Invocation and no log."""
 
     status: int | None = None
     type: str | None = None
     request_id: str | None = None
     words: str = ""
+    message: str = ""  # the part of them that is meant for people
     retry_after: float = 0
     forbids_retry: bool = False
 
@@ -72,6 +72,11 @@ class ProviderError(Exception):
     def is_passing(self) -> bool:
         is_final = self.kind in ("upstream_rejected", "configuration") or self.cause is Cause.TOO_LARGE
         return not is_final and not self.complaint.forbids_retry
+
+    @property
+    def is_the_providers(self) -> bool:
+        """An outage, throttling or a fault of the account, which another provider would not share."""
+        return self.kind not in ("upstream_rejected", "invalid_response")
 
     @property
     def may_be_paid_for(self) -> bool:

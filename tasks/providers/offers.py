@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Raw, structs
 
+from models.catalog.providers import Protocol
 from models.codec import decode, dumps, encode
 from models.domain.blocks import ToolUse
 from models.domain.pacing import breathe
@@ -30,19 +31,19 @@ class Offer(NamedTuple):
         return structs.replace(call, name=self.tool.name, input=arguments)
 
 
-def offer(tool: Tool, provider: str, *, is_loose: bool) -> Offer:
+def offer(tool: Tool, protocol: Protocol, *, is_loose: bool) -> Offer:
     breathe()
-    name = tool_name(tool.name, provider)
+    name = tool_name(tool.name, protocol)
     if is_loose:
         description = f"{tool.description}\n\nIts arguments must match this JSON Schema: {dumps(tool.input_schema)}"
         return Offer(tool, name, description, ANY_OBJECT, {})
-    schema, true_names, note = _adapted(encode(tool.input_schema), provider == "anthropic")
+    schema, true_names, note = _adapted(encode(tool.input_schema), protocol == "anthropic")
     return Offer(tool, name, f"{tool.description}\n\n{note}" if note else tool.description, schema, true_names)
 
 
-def tool_name(name: str, provider: str) -> str:
+def tool_name(name: str, protocol: Protocol) -> str:
     """Also for the history, where a model may have called a tool by any name at all."""
-    if provider == "google" and not re.match("[A-Za-z_]", name):
+    if protocol == "gemini" and not re.match("[A-Za-z_]", name):
         return fitted(f"_{name}", "A-Za-z0-9_-", is_changed=True)
     return fitted(name, "A-Za-z0-9_-")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
-from models.catalog import Model
+from models.catalog import Model, providers
 from models.codec import Json
 from models.domain.blocks import Written
 from models.domain.spec import Effort, Spec, ToolChoice
 from models.domain.tools import Tool
-from tasks.providers.clients import Account
+from tasks.providers.account import Account
 from tasks.providers.conversation import Entry
 from tasks.providers.offers import Offer, offer, tool_name
 
@@ -21,8 +21,7 @@ MIN_THINKING_BUDGET = 1024
 Render = Callable[["Prompt", Entry], list[Json]]
 
 
-@dataclass
-class Concessions:
+class Concessions(Struct, omit_defaults=True):
     """What is given up, for the rest of a segment, because a provider refused it."""
 
     reasoning: bool = False  # that of earlier replies, replayed
@@ -32,8 +31,8 @@ class Concessions:
     usage_option: bool = False
     max_tokens_name: bool = False
     max_tokens: int | None = None
-    loose_tools: set[str] = field(default_factory=set)  # offered with their schema in their description
-    dropped_tools: set[str] = field(default_factory=set)
+    loose_tools: set[str] = set()  # offered with their schema in their description
+    dropped_tools: set[str] = set()
 
 
 @dataclass
@@ -53,6 +52,10 @@ class Prompt:
     @property
     def provider(self) -> str:
         return self.account.provider
+
+    @cached_property
+    def protocol(self) -> providers.Protocol:
+        return self.account.endpoint.protocol
 
     @property
     def model_id(self) -> str:
@@ -81,12 +84,12 @@ class Prompt:
     def offers(self) -> list[Offer]:
         """The tools, each in a form that the provider takes."""
         kept = (tool for tool in self.tools if tool.name not in self.without.dropped_tools)
-        return [offer(tool, self.provider, is_loose=tool.name in self.without.loose_tools) for tool in kept]
+        return [offer(tool, self.protocol, is_loose=tool.name in self.without.loose_tools) for tool in kept]
 
     @property
     def chosen_tool(self) -> str | None:
         """The provider's name for the tool that the model must call."""
-        return tool_name(self.tool_choice.name, self.provider) if self.tool_choice.name else None
+        return tool_name(self.tool_choice.name, self.protocol) if self.tool_choice.name else None
 
     def native(self, block: Written) -> Json:
         return {} if self.without.reasoning else block.native(self.provider) or {}

@@ -1,118 +1,40 @@
-"""Sends a request through a provider's SDK, and reads the reply's events as plain JSON.
-
-The SDKs' typed request and event models cost more than the rest of a turn, so the body goes already encoded.
-"""
+"""What every adapter writes and reads: a request, and events as plain JSON."""
 
 import json
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import Annotated, Any, NamedTuple
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any
 
-import anthropic
-import gevent
-import httpx2
 import msgspec
-import openai
 
 from models.codec import Json, decode, encode, most_values
 from models.domain.pacing import breathe
-from tasks.providers import complaints
-from tasks.providers.clients import Client
-from tasks.providers.failures import Cause, Complaint, ProviderError
 
-MAX_EVENT_BYTES = 16 << 20
 MAX_VALUES = 250_000  # in one event or one call's arguments: more than a model has tokens for
-LAST_BYTES_SECONDS = 0.05
 DONE: Json = {"type": "[DONE]"}  # stands for the line that ends a Chat Completions stream
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)] | None  # of tokens
 
 
-class Request(NamedTuple):
+@dataclass
+class Request:
     path: str
     body: Json
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return encode(self.body)
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self.encoded)
 
 
 class Shape(msgspec.Struct):
     """Part of an event. Servers leave members out or send null as they please, so most have defaults."""
-
-
-@contextmanager
-def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
-    """Yields the reply's events. A fault of the network or the provider is a ProviderError; a bug of ours is not."""
-    with closing(_send(client, request)) as response:
-        try:
-            events = _events(response)
-            yield events
-        except ProviderError as error:
-            error.complaint = msgspec.structs.replace(error.complaint, request_id=_about(response).request_id)
-            raise
-        except httpx2.SSEError:
-            raise ProviderError(Cause.TOO_LARGE, _about(response)) from None
-        except (httpx2.DecodingError, msgspec.ValidationError):
-            raise ProviderError(Cause.UNREADABLE, _about(response)) from None
-        # Reading to the end frees the connection for the next call.
-        with gevent.Timeout(LAST_BYTES_SECONDS, False), suppress(httpx2.HTTPError, ProviderError):
-            for _ in events:
-                pass
-
-
-def _about(response: httpx2.Response) -> Complaint:
-    return Complaint(request_id=complaints.request_id(response.headers))
-
-
-def _send(client: Client, request: Request) -> httpx2.Response:
-    path, body, headers = request.path, encode(request.body), request.headers
-    try:
-        if not isinstance(client, httpx2.Client):
-            return client.post(path, content=body, cast_to=httpx2.Response, stream=True, options={"headers": headers})
-        response = client.send(client.build_request("POST", path, content=body, headers=headers), stream=True)
-        if not response.is_success:
-            response.read()
-        return response.raise_for_status()
-    except (anthropic.APIStatusError, openai.APIStatusError, httpx2.HTTPStatusError) as error:
-        refusal, words = error.response, ""
-        with suppress(httpx2.ResponseNotRead):
-            words = refusal.text
-        raise complaints.from_response(refusal.status_code, words, refusal.headers) from None
-    except (anthropic.APIConnectionError, openai.APIConnectionError) as error:
-        raise _network_fault(error.__cause__ or error) from None
-    except httpx2.HTTPError as error:
-        raise _network_fault(error) from None
-
-
-def _network_fault(error: BaseException) -> ProviderError:
-    if isinstance(error, httpx2.ReadTimeout):
-        cause = Cause.CUT_OFF
-    else:
-        cause = Cause.CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(error) else Cause.UNREACHABLE
-    return ProviderError(cause, Complaint(type=type(error).__name__))
-
-
-def _events(response: httpx2.Response) -> Iterator[Json]:
-    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type == "text/html":
-        raise ProviderError(Cause.UNREADABLE)
-    if media_type == "application/json":  # some servers answer in one piece, and some give an error under 200
-        yield _event(response.read().decode("utf-8-sig", "replace"))
-        return
-    response.headers["content-type"] = "text/event-stream"  # which some servers call plain text
-    for event in httpx2.EventSource(response, MAX_EVENT_BYTES):
-        if data := event.data.strip():
-            yield DONE if data == "[DONE]" else _event(data)
-
-
-def _event(data: str) -> Json:
-    try:
-        event = parse(data)
-    except ValueError:
-        event = None
-    if not isinstance(event, dict):
-        raise ProviderError(Cause.UNREADABLE)
-    if event.get("error") or event.get("type") == "error" or event.get("object") == "error":
-        raise complaints.from_event(event)
-    return event
 
 
 def parse(text: str) -> Any:

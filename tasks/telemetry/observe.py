@@ -21,7 +21,7 @@ def committed(change: Change) -> None:
         elif one.before.status != one.turn.status:
             _moved(one.before, one.turn, change.now)
     for call in change.written(ModelCall):
-        _count(call, change.turns[0].turn.model)
+        _count(call, change.turns[0].turn.route.model)
 
 
 def _count(call: ModelCall, requested_model: str) -> None:

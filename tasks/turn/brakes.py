@@ -2,11 +2,13 @@
 
 import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cachetools import LRUCache
 
 from models.domain.turns import Failure
-from tasks.providers.clients import Account
+from tasks.providers.account import Account
 from tasks.worker.drain import Drain
 
 TURNS_TO_ENGAGE = 3  # so that no single bad request holds the others up
@@ -17,16 +19,17 @@ class Brake:
     """For one key and one model, which is how providers set their limits."""
 
     def __init__(self, first_pause: float) -> None:
-        self._first_pause = first_pause
+        self._first_pause = self._pause = first_pause
         self._refused_turns: set[str] = set()  # since the provider last answered
-        self._pause = first_pause
+        self._probes = 0  # tries in flight that began while the brake was on
         self.next_try_at = self.failed_at = 0.0
         self.failure: Failure | None = None  # the latest, while the brake is on
 
-    def note(self, turn_id: str, failure: Failure, retry_after: float) -> None:
+    def note(self, turn_id: str, failure: Failure, retry_after: float, *, is_certain: bool = False) -> None:
+        """`is_certain` says that the request cannot have been the cause."""
         if not self.failure:
             self._refused_turns.add(turn_id)
-        if len(self._refused_turns) >= TURNS_TO_ENGAGE:
+        if self.failure or is_certain or len(self._refused_turns) >= TURNS_TO_ENGAGE:
             self.failure, self.failed_at = failure, time.monotonic()
             self.next_try_at = max(self.next_try_at, self.failed_at + max(self._pause, retry_after))
 
@@ -37,11 +40,21 @@ class Brake:
     def take_a_try(self) -> bool:
         if not self.failure:
             return True
-        if (now := time.monotonic()) < self.next_try_at:
+        if self._probes or (now := time.monotonic()) < self.next_try_at:
             return False
         self._pause = min(2 * self._pause, LONGEST_PAUSE * self._first_pause)
         self.next_try_at = now + self._pause
         return True
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """A silent endpoint then holds one turn at a time for its timeout."""
+        is_probe = bool(self.failure)
+        self._probes += is_probe
+        try:
+            yield
+        finally:
+            self._probes -= is_probe
 
     def wait_for_a_try(self, seconds: float, drain: Drain) -> bool:
         """Turns look at random times, so they do not all return at once."""

@@ -4,7 +4,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
@@ -15,10 +15,12 @@ from msgspec import structs
 from models.domain import deadlines
 from models.domain.sessions import Session
 from models.domain.state import State
+from models.domain.tries import Try
 from models.domain.turns import Failure, Turn
 from models.errors import Conflict, Unavailable
 from models.rules import lifecycle
 from models.rules.change import TurnChange
+from models.storage import tries
 from models.storage.retries import until_committed
 from tasks.runtime import Runtime
 from tasks.worker.heartbeat import Lease
@@ -36,6 +38,7 @@ class Checkpoints:
         self._store, self._effects, self.lease = runtime.store, runtime.effects, lease
         self._keep(loaded := self._store.load_for_worker(lease.invocation_id))
         self.new_messages = [loaded.last_message]  # in hand, so not worth reading
+        self.tries: list[Try] = []  # that go with the next commit
 
     @property
     def session(self) -> Session:
@@ -75,6 +78,13 @@ class Checkpoints:
         attempt = partial(self._attempt, transition, checkpoint=secrets.token_hex(8))
         self._outlasting_outages(partial(until_committed, attempt))
 
+    def store_tries(self) -> None:
+        """Those that no commit has taken: before a pause, and once the lease is gone. What fails is kept."""
+        with suppress(Unavailable):
+            while self.tries:
+                tries.store_alone(self._store.db, self.tries[0])
+                del self.tries[0]
+
     def wait_until_writable(self) -> None:
         """Before work that costs money, or has effects, and whose result could not be stored."""
         while self._store.db.write_refusal:
@@ -102,6 +112,7 @@ class Checkpoints:
         if whole.is_empty:
             return
         change.turn.progress.checkpoint = checkpoint
+        whole.rows += self.tries
         try:
             self._store.commit(whole)
         except (Conflict, Unavailable):
@@ -113,6 +124,7 @@ class Checkpoints:
             self._state = structs.replace(change.after(), now=self._state.now)
             self.new_messages += change.new_messages
             self._effects.announce(whole)
+        self.tries = []
 
     def _keep(self, state: State) -> None:
         self._state, self._loaded_at = state, time.monotonic()

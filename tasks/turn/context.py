@@ -8,7 +8,7 @@ from cachetools import TTLCache
 
 from models.codec import encode
 from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
-from models.domain.sessions import Message, Role, Session
+from models.domain.sessions import Message, Role, Session, Summary
 from models.domain.turns import Turn
 from models.errors import not_found
 from models.reads import feed
@@ -19,6 +19,7 @@ from tasks.turn import results
 BYTES_A_TOKEN, TOKENS_A_MEDIUM = 4, 1600
 KEPT_BYTES, KEPT_SECONDS = 128 << 20, 600
 LEFT_OUT = "This call was made and answered {}. Its result is not shown, because the model's provider refused it."
+MAX_HISTORY_BYTES = 64 << 20  # twice what any provider takes
 
 
 class OpenCall(NamedTuple):
@@ -33,6 +34,7 @@ class Context:
     def reset(self, epoch: int) -> None:
         self.epoch = epoch
         self.through = 0  # the sequence of the last message taken
+        self.summary_through = 0
         self.entries: list[Entry] = []
         self.tokens = 0  # an estimate
         self.size = 0  # in bytes
@@ -44,10 +46,13 @@ class Context:
         """Takes all that it can without reading the transcript."""
         if self.epoch != session.epoch:
             self.reset(session.epoch)
-            if summary := store.summary(session):
-                self.through = summary.through_sequence
-                self._add("user", summary.content, 0)
+            self.begin_with(store.summary(session))
         self.extend(at_hand, turn.id)
+
+    def begin_with(self, summary: Summary | None) -> None:
+        if summary:
+            self.through = self.summary_through = summary.through_sequence
+            self._add("user", summary.content, 0)
 
     def catch_up(self, store: Store, session: Session, turn: Turn) -> None:
         while self.through < session.sequence:

@@ -1,25 +1,23 @@
-"""One iteration's call to the model, with its retries and its checkpoint."""
+"""One iteration's call to the model, with its retries, its fallback and its checkpoint."""
 
-import random
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 import structlog
 
+from models.domain.reply import Charge
 from models.domain.spec import Spec
 from models.domain.tools import Toolbox
 from models.domain.turns import Failure
 from models.rules import decide, lifecycle
 from models.rules.change import TurnChange
-from models.settings import ProviderSettings
-from tasks import providers
-from tasks.providers.clients import Account
+from tasks.providers.account import Account
 from tasks.providers.concessions import concede
-from tasks.providers.draft import Part, Step, Watcher
+from tasks.providers.draft import Draft, Part, Step, Watcher
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Concessions, Prompt
 from tasks.turn import prompting
@@ -27,14 +25,15 @@ from tasks.turn.brakes import Brake
 from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.context import Context
 from tasks.turn.kit import Kit
+from tasks.turn.patience import LONGEST_BACKOFF, Patience
 from tasks.turn.previews import Previewer
+from tasks.turn.trying import Trying
 from tasks.worker.shares import Share
 
 log = structlog.get_logger()
 
 T = TypeVar("T")
 
-LONGEST_BACKOFF = 16  # times the first
 TOKENS_OVER_WINDOW = re.compile(r"(\d{1,9}) tokens > (\d{1,9})")
 
 
@@ -45,42 +44,17 @@ class TooLong(Exception):
         self.failure = failure
 
 
-@dataclass
-class Patience:
-    """A failure that cost nothing is waited out. One that may have been paid for gets a few tries."""
-
-    settings: ProviderSettings
-    since: float = field(default_factory=time.monotonic)
-    failures: int = 0
-    paid_tries: int = 0
-    last_cause: Cause | None = None
-
-    @property
-    def ends_at(self) -> float:
-        return self.since + self.settings.provider_patience_seconds
-
-    def pause_after(self, error: ProviderError) -> float | None:
-        """None once it is time to give up."""
-        self.failures, self.last_cause = self.failures + 1, error.cause
-        self.paid_tries += error.may_be_paid_for
-        if not error.is_passing or self.paid_tries >= self.settings.provider_tries:
-            return None
-        if not error.may_be_paid_for and time.monotonic() >= self.ends_at:
-            return None
-        backoff = self.settings.provider_backoff_seconds * min(2 ** (self.failures - 1), LONGEST_BACKOFF)
-        return max(error.complaint.retry_after, backoff * random.uniform(0.9, 1.1))
-
-
 class ModelCaller:
     """Makes a segment's model calls. What a provider has refused once is not sent to it again."""
 
     def __init__(self, kit: Kit, run: Checkpoints, share: Share, spec: Spec, context: Context) -> None:
         self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
-        self._previewer, self._without = Previewer(kit.runtime.sender, run), Concessions()
+        self._trying, self._previewer = Trying(kit.clients, run, share), Previewer(kit.runtime.sender, run)
+        self._without: defaultdict[int, Concessions] = defaultdict(Concessions)  # by route
 
     def call(self, tools: Toolbox, account: Account) -> None:
-        """Writes the reply or the failure, or nothing if the turn is stopped between tries."""
-        patience, brake = Patience(self._kit.runtime.settings), self._kit.brakes.of(account, self._run.turn.model)
+        """Writes the reply, the failure or the move to a fallback; or nothing if the turn is stopped between tries."""
+        patience, brake = Patience(self._kit.runtime.settings), self._kit.brakes.of(account, self._run.turn.route.model)
         while self._wait_for_brake(brake, patience):
             pause = self._try(tools, account, brake, patience)
             if pause is None:
@@ -94,14 +68,15 @@ class ModelCaller:
     def _try(self, tools: Toolbox, account: Account, brake: Brake, patience: Patience) -> float | None:
         """Returns the pause before the next try, if there is to be one."""
         run, runtime = self._run, self._kit.runtime
-        prompt = prompting.next_prompt(runtime.db, run.turn, self._spec, tools, self._context, account, self._without)
-        if patience.last_cause is Cause.GARBLED_CALL:
+        without = self._without[run.turn.progress.route]
+        prompt = prompting.next_prompt(runtime.db, run.turn, self._spec, tools, self._context, account, without)
+        if was_garbled := patience.last_cause is Cause.GARBLED_CALL:
             prompting.ask_to_call_again(prompt)
+        recipe = prompting.recipe(prompt, run.turn, self._context, asks_to_call_again=was_garbled)
         try:
-            with run.until_deadline():
-                reply = providers.call(self._kit.clients, prompt, _releasing(brake, self._previewer.next_try()))
+            with brake.trying():
+                reply = self._trying.call(prompt, recipe, Draft(_releasing(brake, self._previewer.next_try())))
         except ProviderError as error:
-            log_failure("model call failed", prompt, error)
             return self._after_failure(prompt, error, brake, patience)
         brake.release()
         runtime.sender.flush()
@@ -114,21 +89,33 @@ class ModelCaller:
             log.info("trying the model call again with less", without=given_up)
             return 0
         pause, failure = patience.pause_after(error), _failure(error, prompt, bool(self._context.media_at))
-        if error.is_passing and not error.may_be_paid_for:
-            brake.note(run.turn.id, failure, error.complaint.retry_after)
-        if pause is None or pause >= run.seconds_left():
-            if error.cause is Cause.TOO_LONG:
-                raise TooLong(failure)
+        if error.is_the_providers and error.is_passing and not error.had_begun:
+            is_certain = error.cause is Cause.UNREACHABLE and run.turn.can_fall_back
+            brake.note(run.turn.id, failure, error.complaint.retry_after, is_certain=is_certain)
+        is_given_up = pause is None or pause >= run.seconds_left()
+        if run.turn.can_fall_back and (error.is_the_providers or (is_given_up and error.is_passing)):
+            self.fall_back(error.charge)
+        elif is_given_up and error.cause is Cause.TOO_LONG:
+            raise TooLong(failure)
+        elif is_given_up:
             run.write(partial(_give_up, error=error, failure=failure))
-            return None
-        if error.charge:
-            run.write(partial(decide.discard, charge=error.charge, spec=self._spec))
-        return pause if run.is_ours else None
+        else:
+            if error.charge:
+                run.write(partial(decide.discard, charge=error.charge, spec=self._spec))
+            return pause if run.is_ours else None
+        return None
+
+    def fall_back(self, charge: Charge | None = None) -> None:
+        log.info("falling back", provider=self._run.turn.route.provider, model=self._run.turn.route.model)
+        self._run.write(partial(decide.fall_back, charge=charge, spec=self._spec))
 
     def _wait_for_brake(self, brake: Brake, patience: Patience) -> bool:
-        """False if the turn has been stopped, or has failed as the tries of others have."""
+        """False if the turn has been stopped, has fallen back, or has failed as the tries of others have."""
         longest = patience.settings.provider_backoff_seconds * LONGEST_BACKOFF
         may_try = brake.take_a_try()
+        if not may_try and self._run.turn.can_fall_back:
+            self.fall_back()
+            return False
         while not may_try:
             is_too_late = brake.next_try_at - time.monotonic() >= self._run.seconds_left()
             if brake.failure and (is_too_late or brake.failed_at >= patience.ends_at):
@@ -140,8 +127,11 @@ class ModelCaller:
         return True
 
     def _rest(self, wait: Callable[[], T]) -> T:
-        with self._run.lease.stoppable(), self._share.resting():
+        self._run.store_tries()
+        with self._run.lease.stoppable():
+            self._share.lend_slot()
             outcome = wait()
+            self._share.take_slot_back()
         self._run.reload()
         return outcome
 
@@ -158,19 +148,6 @@ def _releasing(brake: Brake, watcher: Watcher) -> Watcher:
         watcher(step, part, text)
 
     return watch if brake.failure else watcher
-
-
-def log_failure(event: str, prompt: Prompt, error: ProviderError) -> None:
-    log.warning(
-        event,
-        provider=prompt.provider,
-        model=prompt.model_id,
-        reason=error.kind,
-        cause=error.cause.name.lower(),
-        status=error.complaint.status,
-        error_type=error.complaint.type,
-        provider_request_id=error.complaint.request_id,
-    )
 
 
 def _give_up(change: TurnChange, error: ProviderError, failure: Failure) -> None:

@@ -26,7 +26,7 @@ class Previewer:
         if text and part.kind != "tool_call" and not self._has_words:
             self._has_words, turn = True, self._run.turn
             if not turn.progress.iteration:
-                metrics.first_delta.observe((self._run.now() - turn.created_at).total_seconds(), turn.provider)
+                metrics.first_delta.observe((self._run.now() - turn.created_at).total_seconds(), turn.route.provider)
         self._send(BlockHead(part.index, part.kind, part.call_id, part.tool_name), text, step)
 
     def _send(self, block: BlockHead | None, text: str = "", step: Step = "add") -> None:

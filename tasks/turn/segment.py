@@ -1,21 +1,23 @@
 """One execution segment: from claiming a queued turn until it ends, parks or is handed on."""
 
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 
 import gevent
 import structlog
+from cryptography.fernet import InvalidToken
 
-from models.access import credentials
+from models import catalog
+from models.access.credentials import key_of
 from models.domain.spec import Spec
 from models.domain.turns import Failure, Turn
 from models.errors import Refusal, Unavailable
 from models.rules import leases, lifecycle
-from tasks.providers.clients import Account
+from tasks.providers.account import Account
 from tasks.telemetry import tracing
 from tasks.turn import attachments, compaction
 from tasks.turn.checkpoints import Checkpoints
-from tasks.turn.context import Context
+from tasks.turn.context import MAX_HISTORY_BYTES, Context
 from tasks.turn.kit import Kit
 from tasks.turn.model_call import ModelCaller, TooLong
 from tasks.turn.tools import TurnTools
@@ -24,7 +26,7 @@ from tasks.worker.shares import Share
 
 log = structlog.get_logger()
 
-FEW_MESSAGES, MAX_HISTORY_BYTES = 4, 64 << 20
+FEW_MESSAGES = 4
 NO_KEY = Failure("credential_unavailable", "The provider key that this turn is bound to is no longer available.")
 TOO_LARGE = Failure("context_window_exceeded", "The conversation is larger than any provider takes.")
 BROKEN = Failure("internal", "The turn could not be run. The worker's log has the cause.")
@@ -54,12 +56,15 @@ class Segment:
     def __init__(self, kit: Kit, run: Checkpoints, share: Share, spec: Spec, context: Context) -> None:
         self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
         self._tools, self._model = TurnTools(kit, run, spec), ModelCaller(kit, run, share, spec, context)
-        self._may_compact = True  # until a summary fails
+        self._cannot_summarize: set[int] = set()  # the routes on which a summary has failed
 
     def run(self) -> None:
-        with closing(self._tools):
+        try:
             while self._run.is_ours:
                 self._guarded_step()
+        finally:
+            self._run.store_tries()
+            self._tools.close()
         self._context.extend(self._run.new_messages, self._run.turn.id)
 
     def _guarded_step(self) -> None:
@@ -82,8 +87,13 @@ class Segment:
 
     def _step(self) -> None:
         self._run.wait_until_writable()
-        turn = self._run.turn
-        if not (api_key := credentials.api_key(self._kit.runtime.db, turn)):
+        if self._share.has_lent_slot:
+            with self._run.until_deadline():
+                self._share.take_slot_back()
+        turn, account = self._run.turn, self._account()
+        if not account and turn.can_fall_back:
+            self._model.fall_back()
+        elif not account:
             self._run.fail(NO_KEY)
         elif not self._tools.is_discovered:
             self._tools.discover()
@@ -92,7 +102,14 @@ class Segment:
         elif self._kit.drain.has_begun or turn.progress.interrupted:
             self._release()
         else:
-            self._call_model(Account(turn.provider, api_key, is_operators=turn.key_source == "platform"))
+            self._call_model(account)
+
+    def _account(self) -> Account | None:
+        route = self._run.turn.route
+        with suppress(InvalidToken):
+            if route.provider in catalog.installed() and (key := key_of(self._kit.runtime.db, self._run.turn, route)):
+                return Account(route.provider, key, is_operators=route.key_source == "platform")
+        return None
 
     def _release(self) -> None:
         self._run.write(partial(leases.release, spec=self._spec))
@@ -131,7 +148,9 @@ class Segment:
         """True if the history is no longer what it was."""
         run = self._run
         count = compaction.boundary(run.session.compaction, run.turn, self._context, overflowed=overflowed)
-        if not count or not (self._may_compact or overflowed):
+        if not count or (run.turn.progress.route in self._cannot_summarize and not overflowed):
             return False
-        self._may_compact = compaction.compact(self._kit, run, self._context, count, account)
-        return self._may_compact or not run.is_ours
+        if compaction.compact(self._kit, run, self._share, self._context, count, account):
+            return True
+        self._cannot_summarize.add(run.turn.progress.route)
+        return not run.is_ours

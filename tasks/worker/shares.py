@@ -1,8 +1,9 @@
 """What a worker has to share among its turns, and what one turn holds of it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+from models import catalog
 from models.domain.media_headers import MIB
 from models.settings import Settings
 from tasks.worker.slots import Holding, Slots
@@ -25,6 +26,8 @@ class Shares:
         self.resting = _three_quarters_each(settings.worker_turns * RESTING_FOR_EACH_SLOT)
         self.prompt_bytes = _three_quarters_each(settings.worker_prompt_mb * MIB)
         self.suspects = Slots(SUSPECT_ROOM, SUSPECT_ROOM)
+        limits = {name: provider.max_concurrent_calls for name, provider in catalog.installed().items()}
+        self.calls = {name: Slots(most, most) for name, most in limits.items() if most}
 
     def open_up(self) -> None:
         self.turns.open_up()
@@ -55,12 +58,28 @@ class Share:
         self._bytes.take(prompt_bytes)
 
     @contextmanager
-    def resting(self) -> Iterator[None]:
-        """Lends the slot to another turn. A resting turn still has a lease to renew, so their number is bounded too."""
-        if self._shares.resting.room_for(self._lane):
+    def calling(self, provider: str) -> Iterator[None]:
+        """Within the provider's limit of calls at once. A turn that must wait for that lends its slot."""
+        if not (calls := self._shares.calls.get(provider)):
+            yield
+            return
+        if not calls.room_for(self._lane):
+            self.lend_slot()
+        with closing(Holding(calls, self._lane)) as call:
+            call.take()
+            yield
+
+    def lend_slot(self) -> None:
+        """A turn that rests still has a lease to renew, so their number is bounded too."""
+        if self.slot.amount and self._shares.resting.room_for(self._lane):
             self._rest.take()
             self.slot.close()
-        yield
-        if self._rest.amount:
+
+    @property
+    def has_lent_slot(self) -> bool:
+        return bool(self._rest.amount)
+
+    def take_slot_back(self) -> None:
+        if self.has_lent_slot:
             self.slot.take()
             self._rest.close()

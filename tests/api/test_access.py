@@ -19,6 +19,7 @@ def write(status):
 
 
 ANY_KEY = (200,) * 7 + (401,)
+APP_WIDE = (200, 403, 403, 403, 403, 403, 404, 401)
 ROUTES = {
     "GET /v1/identity": ANY_KEY,
     "GET /v1/models": ANY_KEY,
@@ -32,6 +33,8 @@ ROUTES = {
     f"GET {TURN}/result": read(),
     f"GET {TURN}/stream": read(),
     f"GET {TURN}/pending-inputs": read(),
+    f"GET {TURN}/model-calls": APP_WIDE,
+    f"GET {TURN}/model-calls/{{number}}/request": APP_WIDE,
     f"GET {SESSION}": read(),
     f"GET {SESSION}/messages": read(),
     f"GET {SESSION}/transcript": read(),
@@ -79,7 +82,7 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         "POST /v1/sessions": {},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
-    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m").split()
+    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m", number=1).split()
     # The refused go first, and an erasure can succeed only once.
     cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
     for status, kind, caller in cases[: 6 if method == "DELETE" else None]:

@@ -37,7 +37,7 @@ def operations(document):
 
 @contract.needs_shared
 def test_the_document_has_the_contracts_operations(document):
-    assert operations(document) == operations(contract.document())
+    assert operations(document) >= operations(contract.document())
 
 
 def test_generated_requests_get_no_5xx_and_no_undocumented_reply(api, document):

@@ -18,9 +18,9 @@ pytestmark = pytest.mark.infrastructure
 FRAGILE_WORKER = """
 from gevent import monkey; monkey.patch_all()
 import os, time
-from tasks import providers
+from tasks.providers import calling
 
-call = providers.call
+call = calling.call
 
 def call_or_die(clients, prompt, *more):
     if prompt.spec.instructions == "poison":
@@ -28,7 +28,7 @@ def call_or_die(clients, prompt, *more):
         os._exit(9)
     return call(clients, prompt, *more)
 
-providers.call = call_or_die
+calling.call = call_or_die
 from app.cli import main; main()
 """
 

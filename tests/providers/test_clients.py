@@ -5,9 +5,13 @@ import threading
 from contextlib import suppress
 
 import pytest
+from msgspec import structs
 
+from models import catalog
+from models.domain.routes import Key
 from models.settings import provider_settings
-from tasks.providers.clients import Account, Clients
+from tasks.providers.account import Account
+from tasks.providers.clients import Clients
 from tasks.providers.failures import Cause, ProviderError
 from tasks.runtime import running
 from tests.support.api import MODELS, Script
@@ -41,7 +45,10 @@ def test_a_connection_is_used_again(provider):
 
 
 def test_sockets_are_kept_alive_and_idle_clients_are_closed():
-    with (lender := Clients()).lend(Account("google", "key")) as client, client.stream("GET", "/_log/none") as response:
+    with (
+        (lender := Clients()).lend(Account("google", Key("key"))) as client,
+        client.stream("GET", "/_log/none") as response,
+    ):
         assert (
             response.extensions["network_stream"]
             .get_extra_info("socket")
@@ -68,7 +75,8 @@ def test_https_proxy_is_honoured_with_or_without_a_scheme(monkeypatch, provider,
         for name in ("NO_PROXY", "no_proxy", "https_proxy"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("HTTPS_PROXY", f"{scheme}127.0.0.1:{proxy.getsockname()[1]}")
-        monkeypatch.setattr(provider_settings(), f"{provider}_base_url", "https://localhost:1")
+        elsewhere = structs.replace(catalog.installed()[provider], base_url="https://localhost:1")
+        monkeypatch.setitem(catalog.installed(), provider, elsewhere)
         with pytest.raises(ProviderError) as raised:
             call(prompt_for(provider, Script()))
     assert raised.value.cause is Cause.UNREACHABLE and asked[0].startswith(b"CONNECT localhost:1 ")

@@ -18,6 +18,7 @@ from models.codec import decode, encode
 from models.domain.blocks import Text, ToolResult, ToolUse
 from models.domain.content import TextContent, ToolResultContent, ToolUseContent
 from models.domain.reply import Charge, Reply
+from models.domain.routes import Key
 from models.domain.scope import Scope
 from models.domain.sessions import START
 from models.domain.spec import parse_spec
@@ -29,7 +30,7 @@ from models.ids import new_id
 from models.reads import feed, lists
 from models.rules import decide, leases, lifecycle, nudges, tool_results
 from tasks.providers import anthropic, chat_completions, google, responses
-from tasks.providers.clients import Account
+from tasks.providers.account import Account
 from tasks.providers.prompt import Prompt
 from tasks.turn.context import Context
 from tests.provider import anthropic as anthropic_server
@@ -38,13 +39,17 @@ from tests.provider import gemini as gemini_server
 from tests.provider import responses as responses_server
 from tests.support.api import LOOKUP, turn_body, unique
 
-AS_SENT = {"tools": [LOOKUP], "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600}}
+AS_SENT = {
+    "tools": [LOOKUP],
+    "fallback_models": [{"provider": "openai", "id": "gpt-5.4"}],
+    "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600},
+}
 SPEC = parse_spec(turn_body(spec=AS_SENT)["spec"])
 DIALECTS = [
-    (anthropic, anthropic_server),
-    (responses, responses_server),
-    (google, gemini_server),
-    (chat_completions, chat_server),
+    ("anthropic", anthropic, anthropic_server),
+    ("openai", responses, responses_server),
+    ("google", google, gemini_server),
+    ("local", chat_completions, chat_server),
 ]
 
 
@@ -99,6 +104,11 @@ class OneSession(RuleBasedStateMachine):
         self.history_is_accepted()
         self.apply(partial(lifecycle.fail, error=Failure("provider_error", "no"), refused_input=refused_input))
 
+    @precondition(lambda self: self.turn and self.turn.status == "running" and self.turn.can_fall_back)
+    @rule()
+    def fall_back(self):
+        self.apply(partial(decide.fall_back, charge=None, spec=SPEC))
+
     @when("waiting")
     @rule(how_many=st.integers(1, 3))
     def result(self, how_many):
@@ -130,8 +140,8 @@ class OneSession(RuleBasedStateMachine):
             context.resume(self.store, state.session, self.turn, [])
             context.catch_up(self.store, state.session, self.turn)
         assert [entry.items for entry in self.context.entries] == [entry.items for entry in fresh.entries]
-        for adapter, server in DIALECTS:
-            prompt = Prompt(Account(adapter.__name__, "key"), SPEC, catalog.Model(), fresh.entries)
+        for provider, adapter, server in DIALECTS:
+            prompt = Prompt(Account(provider, Key("key")), SPEC, catalog.Model(), fresh.entries)
             body = encode(adapter.request(prompt).body)
             assert server.fault(decode(body)) is None
         unseen = [nudge for nudge in lists.pending_inputs(self.db, state, {}, None, 999) if nudge.status != "drained"]

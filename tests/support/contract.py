@@ -39,6 +39,8 @@ def own_document():
 def _body_schema(described, method, path, status, media_type):
     templates = (template for template in described["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", template), path))
     operation = described["paths"].get(next(templates, None), {}).get(method.lower())
+    if operation is None and status < 400 and described is not own_document():  # it is beyond the contract
+        return {}
     if operation is None:  # the reply is an error, like any route's 401
         operation, status = described["paths"]["/v1/agents"]["get"], 401
     assert str(status) in operation["responses"], f"{described['info']['title']} has no {status} for {method} {path}"

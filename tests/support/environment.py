@@ -10,7 +10,15 @@ from models.settings import provider_settings, settings
 
 # Settings that a developer's shell may hold, and that no test may inherit.
 AMBIENT = ("TURNKEEP_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "XAI_", "OTEL_", "DATABASE_URL", "REDIS_URL")
-READ_ONCE = (settings, provider_settings, catalog.cataloged, catalog.entries._find, crypto._keys, crypto._cipher)
+READ_ONCE = (
+    settings,
+    provider_settings,
+    catalog.installed,
+    catalog.cataloged,
+    catalog.entries._find,
+    crypto._keys,
+    crypto._cipher,
+)
 
 
 def clean_environment():

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from models import catalog
 from models.domain.blocks import Text
+from models.domain.routes import Key
 from models.domain.spec import ModelSelection, Spec
 from models.domain.tools import Tool
-from tasks import providers
-from tasks.providers.clients import Account, Clients
+from tasks.providers import calling
+from tasks.providers.account import Account
+from tasks.providers.clients import Clients
 from tasks.providers.conversation import Entry
 from tasks.providers.failures import ProviderError
 from tasks.providers.prompt import Prompt
@@ -19,15 +21,15 @@ def prompt_for(provider, script, schema=None, name="lookup", **account):
     model = catalog.find(provider, MODELS[provider])
     tools = [Tool(name, "A tool.", schema, "host")] if schema else []
     spec, entries = Spec(ModelSelection(provider, MODELS[provider])), [Entry("user", [Text(script.text)], 1)]
-    return Prompt(Account(provider, "key", **account), spec, model, entries, tools)
+    return Prompt(Account(provider, Key("key"), **account), spec, model, entries, tools)
 
 
 def call(prompt, clients=None):
     """With clients of its own, unless it is given some."""
     if clients:
-        return providers.call(clients, prompt)
+        return calling.call(clients, prompt)
     with running(own := Clients()):
-        return providers.call(own, prompt)
+        return calling.call(own, prompt)
 
 
 def ask(provider, **step):

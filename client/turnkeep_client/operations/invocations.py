@@ -38,6 +38,15 @@ class InvocationOperations:
         """The turn and its messages as they are now, whatever its status."""
         return await self._transport.get(Result, path("invocations", invocation_id, "result"))
 
+    async def list_model_calls(self, invocation_id: str) -> list[replies.ModelCall]:
+        """Every try, oldest first. It needs an App-wide Runtime key."""
+        route = path("invocations", invocation_id, "model-calls")
+        return (await self._transport.get(replies.ModelCalls, route)).items
+
+    async def get_model_call_request(self, invocation_id: str, number: int) -> replies.ModelCallRequest:
+        route = path("invocations", invocation_id, "model-calls", str(number), "request")
+        return await self._transport.get(replies.ModelCallRequest, route)
+
     def stream_invocation(
         self, invocation_id: str, *, cursor: str | None = None, deltas: bool = True
     ) -> AsyncGenerator[Frame, None]:

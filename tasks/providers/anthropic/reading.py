@@ -103,9 +103,11 @@ def read(events: Iterator[Json], prompt: Prompt, draft: Draft) -> Reply:
     if stop_reason in FAILURES:
         raise ProviderError(FAILURES[stop_reason], charge=charge)
     stop = STOPS.get(stop_reason or "", "done")
-    content = [finished for block in blocks.values() for finished in _finish(block, was_cut=stop == "length")]
+    content = [
+        finished for block in blocks.values() for finished in _finish(block, prompt.provider, was_cut=stop == "length")
+    ]
     searches = sum(block.start.type == "web_search_tool_result" for block in blocks.values())
-    return Reply(_mark_unpaired(content), stop, charge, searches, max_tokens(prompt))
+    return Reply(_mark_unpaired(content, prompt.provider), stop, charge, searches, max_tokens(prompt))
 
 
 def _begin(as_sent: Json, draft: Draft) -> OpenBlock:
@@ -126,30 +128,36 @@ def _add(block: OpenBlock, delta: Delta, draft: Draft) -> None:
         block.citations.append(delta.citation)
 
 
-def _finish(block: OpenBlock, *, was_cut: bool) -> list[ReplyBlock]:
+def _finish(block: OpenBlock, provider: str, *, was_cut: bool) -> list[ReplyBlock]:
     start, text = block.start, block.part.text
     match start.type:
         case "text":
             shown = [
                 {name: value for name, value in one.items() if name != "encrypted_index"} for one in block.citations
             ]
-            return [Text(text, shown, anthropic={"citations": block.citations} if shown else None)] if text else []
+            return (
+                [Text(text, shown).with_native(provider, {"citations": block.citations} if shown else None)]
+                if text
+                else []
+            )
         case "tool_use":
             return [*tool_use(block.part, text or start.input, was_cut=was_cut)]
         case "server_tool_use" | "mcp_tool_use":
             return [
-                ServerToolUse(start.id, start.name, call.input, anthropic=block.as_sent | {"input": call.input})
+                ServerToolUse(start.id, start.name, call.input).with_native(
+                    provider, block.as_sent | {"input": call.input}
+                )
                 for call in tool_use(block.part, text or start.input, was_cut=was_cut)
             ]
         case "thinking":
             signed = block.as_sent | {"thinking": text, "signature": block.signature}
-            return [Native(anthropic=signed)] if block.signature else []
-    return [Native(anthropic=block.as_sent)]
+            return [Native().with_native(provider, signed)] if block.signature else []
+    return [Native().with_native(provider, block.as_sent)]
 
 
-def _mark_unpaired(content: list[ReplyBlock]) -> list[ReplyBlock]:
+def _mark_unpaired(content: list[ReplyBlock], provider: str) -> list[ReplyBlock]:
     """Half of a search is valid only while its turn goes on to the other half."""
-    natives = [block.anthropic or {} for block in content]
+    natives = [block.native(provider) or {} for block in content]
     asked = {str(native["id"]) for native in natives if "id" in native}
     unpaired = asked ^ {str(native["tool_use_id"]) for native in natives if "tool_use_id" in native}
     return [

@@ -102,7 +102,7 @@ def _block(prompt: Prompt, item: Item) -> Json | None:
                 return {"type": "image", "source": source}
             return present(type="document", source=source, title=item.title)
         case ToolUse():
-            name = tool_name(item.name, prompt.provider)
+            name = tool_name(item.name, prompt.protocol)
             return {"type": "tool_use", "id": item.id, "name": name, "input": item.input}
         case Answer():
             return _result(prompt, item)

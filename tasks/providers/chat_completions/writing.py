@@ -85,7 +85,7 @@ def _from_assistant(prompt: Prompt, entry: Entry) -> Json:
 
 
 def _call(prompt: Prompt, call: ToolUse) -> Json:
-    function = {"name": tool_name(call.name, prompt.provider), "arguments": dumps(call.input)}
+    function = {"name": tool_name(call.name, prompt.protocol), "arguments": dumps(call.input)}
     return {"id": _call_id(call.id), "type": "function", "function": function, **prompt.native(call)}
 
 

@@ -90,7 +90,9 @@ def read(events: Iterator[Json], prompt: Prompt, draft: Draft) -> Reply:
     if finish_reason not in STOPS:
         cause = FAILURES.get(finish_reason.removeprefix("IMAGE_"), Cause.UNREADABLE)
         raise ProviderError(cause, Complaint(type=finish_reason[:100], words=finish_reason), charge)
-    return Reply(_content(draft, signatures), STOPS[finish_reason], charge, max_tokens=prompt.max_tokens)
+    return Reply(
+        _content(draft, signatures, prompt.provider), STOPS[finish_reason], charge, max_tokens=prompt.max_tokens
+    )
 
 
 def _take(given: ContentPart, draft: Draft, signatures: dict[int, str]) -> None:
@@ -107,14 +109,14 @@ def _take(given: ContentPart, draft: Draft, signatures: dict[int, str]) -> None:
         draft.end_words()
 
 
-def _content(draft: Draft, signatures: dict[int, str]) -> list[ReplyBlock]:
+def _content(draft: Draft, signatures: dict[int, str], provider: str) -> list[ReplyBlock]:
     content: list[ReplyBlock] = []
     for part in draft.parts:
         native = {"thoughtSignature": signatures[part.index]} if part.index in signatures else None
         if part.kind == "text":
-            content.append(Text(part.text, google=native))
+            content.append(Text(part.text).with_native(provider, native))
         elif part.kind == "tool_call":
-            content += [call.with_native("google", native) for call in tool_use(part, part.text, was_cut=False)]
+            content += [call.with_native(provider, native) for call in tool_use(part, part.text, was_cut=False)]
     return content
 
 

@@ -50,12 +50,12 @@ def _part(prompt: Prompt, item: Item) -> Json | None:
         case Attachment():
             return {"inlineData": {"mimeType": item.media_type, "data": item.data}}
         case ToolUse():
-            call = {"id": item.id, "name": tool_name(item.name, prompt.provider), "args": item.input}
+            call = {"id": item.id, "name": tool_name(item.name, prompt.protocol), "args": item.input}
             return {"functionCall": call, **prompt.native(item)}
         case Answer():
             response = present(
                 id=item.call_id,
-                name=tool_name(item.tool_name, prompt.provider),
+                name=tool_name(item.tool_name, prompt.protocol),
                 response={"error" if item.is_error else "output": item.text},
                 parts=[_part(prompt, attachment) for attachment in item.attachments] or None,
             )

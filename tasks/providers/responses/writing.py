@@ -22,7 +22,7 @@ def request(prompt: Prompt) -> Request:
         for one in prompt.offers
     ]
     choice = {"type": "function", "name": prompt.chosen_tool} if prompt.chosen_tool else prompt.tool_choice.mode
-    wants_summary = prompt.provider == "openai" and not prompt.without.reasoning_summary
+    wants_summary = prompt.provider != "xai" and not prompt.without.reasoning_summary
     body = present(
         model=prompt.model_id,
         stream=True,
@@ -51,7 +51,7 @@ def _item(prompt: Prompt, item: Item) -> Json:
             text = {"type": "output_text", "text": item.text, "annotations": []}
             return {"type": "message", "role": "assistant", "content": [text], **prompt.native(item)}
         case ToolUse():
-            made = {"call_id": item.id, "name": tool_name(item.name, prompt.provider), "arguments": dumps(item.input)}
+            made = {"call_id": item.id, "name": tool_name(item.name, prompt.protocol), "arguments": dumps(item.input)}
             return {"type": "function_call", **made, **prompt.native(item)}
         case Answer():
             output = [_part(part) for part in item.content] if item.attachments else item.text

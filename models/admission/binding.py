@@ -1,0 +1,58 @@
+"""Binds each of a turn's models to the key that will pay for it."""
+
+from models import catalog
+from models.access import credentials
+from models.access.credentials import Selection
+from models.access.provider_keys import StoredKey
+from models.domain.routes import KeySource, Route
+from models.domain.sessions import DEFAULT_TENANT
+from models.domain.spec import ModelSelection, Spec
+from models.errors import invalid
+
+PATH = "/provider_credentials"
+OF_THE_CUSTOMER = ("caller_ephemeral", "tenant_byok")
+
+
+class Binder:
+    def __init__(self, tenant_key: str, selections: list[Selection], stored: list[StoredKey]) -> None:
+        self._tenant_key, self._selections = tenant_key, selections
+        self._stored = {(key.provider, key.tenant_key): key for key in stored}
+
+    def routes(self, spec: Spec) -> list[Route]:
+        providers = {model.provider for model in spec.models.values()}
+        for index, selection in enumerate(self._selections):
+            if selection.provider not in providers:
+                raise invalid(f"{PATH}/{index}/provider", "must be the provider of spec.model or of a fallback")
+        routes: list[Route] = []
+        for path, model in spec.models.items():
+            routes.append(self._route(path, model, routes[0].key_source if routes else None))
+        return routes
+
+    def _route(self, path: str, model: ModelSelection, first_source: KeySource | None) -> Route:
+        provider = model.provider
+        source, stored_path = self._default_source(provider, first_source), path
+        for index, selection in enumerate(self._selections):
+            if selection.provider == provider:
+                source, stored_path = selection.source, f"{PATH}/{index}/source"
+        if source is None:
+            remedy = f"send a key for {provider} too, or name its source in provider_credentials"
+            raise invalid(f"{path}/provider", f"would change who pays: {remedy}")
+        if source == "platform" and not credentials.platform_key(provider):
+            remedy = f"set {catalog.installed()[provider].api_key_env}, run `turnkeep provider-keys set`, or send one"
+            raise invalid(f"{path}/provider", f"is {provider}, for which there is no key: {remedy}")
+        if source in ("platform", "caller_ephemeral"):
+            return Route(provider, model.id, source)
+        if not (key := self._stored_key(provider, source)):
+            raise invalid(stored_path, f"has no stored {provider} key: run `turnkeep provider-keys set`")
+        return Route(provider, model.id, source, key.key_id, key.id)
+
+    def _default_source(self, provider: str, first_source: KeySource | None) -> KeySource | None:
+        """A turn that a customer pays for falls back only to another key of theirs."""
+        if first_source in OF_THE_CUSTOMER:
+            return "tenant_byok" if self._stored_key(provider, "tenant_byok") else None
+        return "app_byok" if self._stored_key(provider, "app_byok") else "platform"
+
+    def _stored_key(self, provider: str, source: KeySource) -> StoredKey | None:
+        if source == "app_byok":
+            return self._stored.get((provider, DEFAULT_TENANT))
+        return self._stored.get((provider, self._tenant_key)) if self._tenant_key != DEFAULT_TENANT else None

@@ -1,0 +1,12 @@
+"""The adapter of each protocol. None of them imports an SDK, so the API can rebuild a request too."""
+
+from tasks.providers import anthropic, chat_completions, google, responses, wire
+from tasks.providers.prompt import Prompt
+
+ADAPTERS = {"anthropic": anthropic, "responses": responses, "gemini": google, "chat": chat_completions}
+
+
+def request_for(prompt: Prompt) -> wire.Request:
+    if prompt.protocol == "echo":
+        return wire.Request("", {})
+    return ADAPTERS[prompt.protocol].request(prompt)

@@ -1,0 +1,99 @@
+"""Sends a request through a provider's SDK, and reads the reply's events as plain JSON.
+
+The SDKs' typed request and event models cost more than the rest of a turn, so the body goes already encoded.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+import anthropic
+import gevent
+import httpx2
+import msgspec
+import openai
+
+from models.codec import Json
+from tasks.providers import complaints
+from tasks.providers.clients import Client
+from tasks.providers.failures import Cause, Complaint, ProviderError
+from tasks.providers.wire import DONE, Request, parse
+
+MAX_EVENT_BYTES = 16 << 20
+LAST_BYTES_SECONDS = 0.05
+
+
+@contextmanager
+def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
+    """Yields the reply's events. A fault of the network or the provider is a ProviderError; a bug of ours is not."""
+    with closing(_send(client, request)) as response:
+        try:
+            events = _events(response)
+            yield events
+        except ProviderError as error:
+            error.complaint = msgspec.structs.replace(error.complaint, request_id=_about(response).request_id)
+            raise
+        except httpx2.SSEError:
+            raise ProviderError(Cause.TOO_LARGE, _about(response)) from None
+        except (httpx2.DecodingError, msgspec.ValidationError):
+            raise ProviderError(Cause.UNREADABLE, _about(response)) from None
+        # Reading to the end frees the connection for the next call.
+        with gevent.Timeout(LAST_BYTES_SECONDS, False), suppress(httpx2.HTTPError, ProviderError):
+            for _ in events:
+                pass
+
+
+def _about(response: httpx2.Response) -> Complaint:
+    return Complaint(request_id=complaints.request_id(response.headers))
+
+
+def _send(client: Client, request: Request) -> httpx2.Response:
+    path, body, headers = request.path, request.encoded, request.headers
+    try:
+        if not isinstance(client, httpx2.Client):
+            return client.post(path, content=body, cast_to=httpx2.Response, stream=True, options={"headers": headers})
+        response = client.send(client.build_request("POST", path, content=body, headers=headers), stream=True)
+        if not response.is_success:
+            response.read()
+        return response.raise_for_status()
+    except (anthropic.APIStatusError, openai.APIStatusError, httpx2.HTTPStatusError) as error:
+        refusal, words = error.response, ""
+        with suppress(httpx2.ResponseNotRead):
+            words = refusal.text
+        raise complaints.from_response(refusal.status_code, words, refusal.headers) from None
+    except (anthropic.APIConnectionError, openai.APIConnectionError) as error:
+        raise _network_fault(error.__cause__ or error) from None
+    except httpx2.HTTPError as error:
+        raise _network_fault(error) from None
+
+
+def _network_fault(error: BaseException) -> ProviderError:
+    if isinstance(error, httpx2.ReadTimeout):
+        cause = Cause.CUT_OFF
+    else:
+        cause = Cause.CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(error) else Cause.UNREACHABLE
+    return ProviderError(cause, Complaint(type=type(error).__name__))
+
+
+def _events(response: httpx2.Response) -> Iterator[Json]:
+    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type == "text/html":
+        raise ProviderError(Cause.UNREADABLE)
+    if media_type == "application/json":  # some servers answer in one piece, and some give an error under 200
+        yield _event(response.read().decode("utf-8-sig", "replace"))
+        return
+    response.headers["content-type"] = "text/event-stream"  # which some servers call plain text
+    for event in httpx2.EventSource(response, MAX_EVENT_BYTES):
+        if data := event.data.strip():
+            yield DONE if data == "[DONE]" else _event(data)
+
+
+def _event(data: str) -> Json:
+    try:
+        event = parse(data)
+    except ValueError:
+        event = None
+    if not isinstance(event, dict):
+        raise ProviderError(Cause.UNREADABLE)
+    if event.get("error") or event.get("type") == "error" or event.get("object") == "error":
+        raise complaints.from_event(event)
+    return event

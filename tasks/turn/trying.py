@@ -1,0 +1,97 @@
+"""One try of a model call, within the turn's limits, and its record."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from models.catalog.prices import priced
+from models.domain.reply import Charge, Reply
+from models.domain.tries import ProviderFault, Purpose, Recipe, Record, Try
+from models.domain.usage import Usage
+from tasks.providers import calling
+from tasks.providers.account import Account
+from tasks.providers.clients import Clients
+from tasks.providers.draft import Draft
+from tasks.providers.failures import Cause, ProviderError
+from tasks.providers.prompt import Prompt
+from tasks.turn.checkpoints import Checkpoints
+from tasks.worker.shares import Share
+
+log = structlog.get_logger()
+
+MAX_WORDS_CHARACTERS = 2000
+# Providers quote keys whole or in part, and not only the one that was sent.
+LIKE_A_KEY = re.compile(
+    r"\b(?:sk|xai|gsk|ya29)[-_.][\w*.-]{6,}|\b(?:AIza|AKIA|ASIA|ABSK|eyJ)[\w*.+/=-]{10,}|(?<=Bearer )\S+"
+)
+MASK = "[key]"
+
+
+class Trying:
+    def __init__(self, clients: Clients, run: Checkpoints, share: Share) -> None:
+        self._clients, self._run, self._share = clients, run, share
+
+    def call(self, prompt: Prompt, recipe: Recipe, draft: Draft) -> Reply:
+        run = self._run
+        record = Record(
+            attempt=run.turn.attempt,
+            iteration=run.turn.progress.iteration + 1,
+            purpose="compaction" if recipe.summarized_entries else "turn",
+            provider=prompt.provider,
+            model=prompt.model_id,
+            outcome="cut_off",  # if the turn is stopped in the middle
+            recipe=recipe,
+        )
+        with run.until_deadline(), self._share.calling(prompt.provider), self._timed(record, draft):
+            try:
+                reply = calling.call(self._clients, prompt, draft)
+            except ProviderError as error:
+                _log(prompt, error, record.purpose)
+                record.outcome = "cut_off" if error.cause is Cause.CUT_OFF else "failed"
+                record.error, record.usage = _fault(error, prompt.account), _usage(error.charge, prompt)
+                raise
+            record.outcome, record.usage = "ok", _usage(reply.charge, prompt)
+            return reply
+
+    @contextmanager
+    def _timed(self, record: Record, draft: Draft) -> Iterator[None]:
+        run, started = self._run, time.monotonic()
+        run.tries.append(Try(run.session.id, run.turn.id, run.now(), record))
+        try:
+            yield
+        finally:
+            record.duration_ms = round((time.monotonic() - started) * 1000)
+            record.first_token_ms = round((draft.began_at - started) * 1000) if draft.began_at else None
+            record.request_checksum = draft.request_checksum
+
+
+def _usage(charge: Charge | None, prompt: Prompt) -> Usage | None:
+    return priced(charge.usage, prompt.model.prices) if charge else None
+
+
+def _fault(error: ProviderError, account: Account) -> ProviderFault:
+    complaint, secrets = error.complaint, [account.key.secret, *account.endpoint.headers.values()]
+
+    def masked(words: str | None) -> str | None:
+        for secret in secrets:
+            words = words.replace(secret, MASK) if words and len(secret) >= 6 else words
+        return words and LIKE_A_KEY.sub(MASK, words[:MAX_WORDS_CHARACTERS])
+
+    message = masked(complaint.message or complaint.words) or error.cause.message
+    return ProviderFault(complaint.status, masked(complaint.type), message, complaint.request_id)
+
+
+def _log(prompt: Prompt, error: ProviderError, purpose: Purpose) -> None:
+    log.warning(
+        "model call failed" if purpose == "turn" else "a call for a summary failed",
+        provider=prompt.provider,
+        model=prompt.model_id,
+        reason=error.kind,
+        cause=error.cause.name.lower(),
+        status=error.complaint.status,
+        error_type=error.complaint.type,
+        provider_request_id=error.complaint.request_id,
+    )
