@@ -95,7 +95,9 @@ async def costly_requests(system, load):
         "pipelined": [head("/v1/identity", "", method="GET", close=False) * 10_000, last],
         "large_headers": [head("/healthz", "", "\r\n".join(f"X-{n}: {'a' * 65_000}" for n in range(90)), "GET")],
         "long_accept": [
-            post(key, turn_body()).replace(b"Host:", b"Accept: %bevent-stream\r\nHost:" % (b"a/b," * 16_000))
+            post(key, turn_body()).replace(
+                b"Host:", b"Accept: %bevent-stream,*/*;q=0.5,application/json\r\nHost:" % (b"a/b," * 16_000)
+            )
         ],
         "long_content_type": [post(key, turn_body()).replace(b"/json", b"/json" + b";a=b" * 16_000)],
         "long_query": [head("/v1/invocations?" + "status=queued&" * 570, key, method="GET")],
