@@ -62,3 +62,14 @@ def test_a_list_of_large_items_comes_in_pages(api):
     nudges = [turn.nudge("x" * 600_000)["pending_input_id"] for _ in range(3)]
     assert len(api.get(f"{turn.path}/pending-inputs")["items"]) == 2
     assert [nudge["id"] for nudge in api.pages(f"{turn.path}/pending-inputs")] == nudges
+
+
+def test_turns_and_status_changes_with_large_outputs_come_in_pages(api):
+    submit = {"tools": [{"name": "nvoken_submit_output", "input": {"text": RESULT}}]}
+    spec = {"structured_output": {"schema": {"type": "object"}}}
+    turns = [api.run(Script(submit, {"say": "ok"}), spec=spec, session_key="s") for _ in range(6)]
+    assert api.get("/v1/invocations")["has_more"]
+    assert [turn["id"] for turn in api.pages("/v1/invocations")] == [turn.id for turn in reversed(turns)]
+    frames = api.frames(f"{turns[0].session_path}/transcript/stream")
+    pages = [changes for frame in frames if (changes := frame.data.get("invocation_changes"))]
+    assert len(pages) > 1 and [change["revision"] for page in pages for change in page] == list(range(1, 19))
