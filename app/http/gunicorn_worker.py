@@ -10,12 +10,13 @@ import gevent
 from gunicorn.http.body import ChunkedReader
 from gunicorn.workers.ggevent import GeventWorker
 
-from app.http.connection import MAX_SKIPPED_BYTES, Connection
+from app.http.connection import Connection
 from models.domain.pacing import breathe
 from models.ids import new_id
 
 HEADER_SECONDS = 10  # for a new connection to send its request line and headers
 UNREAD_MILLISECONDS = 60_000  # for a client to take what was sent to it
+MAX_SKIPPED_BYTES = 64 << 10  # of a body that nobody read, to keep its connection
 
 
 class Worker(GeventWorker):
@@ -30,14 +31,12 @@ class Worker(GeventWorker):
         if _has_much_unread(request):
             was_asked_to_close = request.should_close()
             request.should_close = lambda: was_asked_to_close or _has_much_unread(request)
-        client.expect_body()
         try:
             super().handle_request(listener_name, request, client, address)
         except StopIteration:  # gunicorn's word for closing
             if _has_much_unread(request):
                 client.linger()
             raise
-        client.expect_head()
 
     def timeout_ctx(self) -> Any:
         """Covers the wait for a request. Only a connection that has already made one may idle for long."""

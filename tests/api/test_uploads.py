@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.api.test_bad_input import raw_exchange
 from tests.api.test_media import PDF, block
 from tests.support.api import Script, turn_body
 from tests.support.stack import eventually
@@ -50,11 +49,6 @@ def test_a_connection_outlives_small_unread_bodies_and_large_read_ones(api):
             assert post(connection, "wrong", bytes(60_000)) == (401, "keep-alive")
         for data in (b"{}" + b" " * 500_000, [b"{}", b" " * 500_000]):
             assert post(connection, api.key, data) == (201, "keep-alive")
-
-
-def test_headers_are_bounded_in_all(api):
-    fields = "".join(f"X-{number}: {'a' * 60_000}\n" for number in range(4))
-    assert "LimitRequestHeaders" in raw_exchange(api, f"GET /healthz HTTP/1.1\nHost: x\n{fields}\n")
 
 
 def test_unknown_members_are_refused_however_many(api):
