@@ -1,6 +1,8 @@
 """JSON that keeps key order, NUL characters and big integers."""
 
 import hashlib
+import math
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -8,7 +10,20 @@ import msgspec
 Json = dict[str, Any]
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
-decode = msgspec.json.decode
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise msgspec.ValidationError("Number out of range")
+    return number
+
+
+def decoder(kind: Any) -> Callable[[Any], Any]:
+    """Python reads the untyped floats: msgspec takes hundreds of times longer over one such as 1e300."""
+    return msgspec.json.Decoder(kind, float_hook=_finite).decode
+
+
+decode = decoder(Any)
 
 
 def dumps(value: Any) -> str:
@@ -24,22 +39,35 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
 
 
+def _number(text: str) -> int | float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+_decode_whole = msgspec.json.Decoder(float_hook=_number).decode
+
+
 def whole_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: whole_numbers(member) for name, member in value.items()}
-    if isinstance(value, list):
-        return [whole_numbers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """Through JSON and back, which is several times quicker than a walk."""
+    return _decode_whole(msgspec.json.encode(value))
 
 
 def deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
+    level = [[value]]
     for _ in range(limit + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
+        level = [
+            child.values() if kind is dict else child
+            for children in level
+            for child in children
+            if (kind := type(child)) is dict or kind is list
+        ]
+        if not level:
             return False
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
     return True
+
+
+def most_values(text: bytes) -> int:
+    """How many values some JSON may hold within it. Parsing costs by this more than by length."""
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
 
 
 def pointer(*steps: str | int) -> str:
