@@ -12,6 +12,7 @@ from models.domain.tools import Toolbox
 from models.domain.turns import Failure, StopReason, Turn
 from models.rules import budget, lifecycle, nudges, outgoing, tool_calls
 from models.rules.change import TurnChange
+from models.rules.structured_output import Faults
 
 REVIEW = """<system-reminder>
 Before you finish, review your work against the outcome and rubric below. Correct whatever falls short, \
@@ -50,11 +51,11 @@ def advance(change: TurnChange, spec: Spec) -> None:
         nudges.drain(change)
 
 
-def decide(change: TurnChange, reply: Reply, spec: Spec, tools: Toolbox) -> None:
+def decide(change: TurnChange, reply: Reply, spec: Spec, tools: Toolbox, faults: Faults) -> None:
     progress = change.turn.progress
     cut_off_by = _length_limit(change, reply)
     message = _record(change, reply)
-    tool_calls.open_calls(change, reply.calls, spec, tools)
+    tool_calls.open_calls(change, reply.calls, spec, tools, faults)
     must_stop = _must_stop(change)
     owes_review = spec.outcome and not progress.reviewed and not reply.is_empty
 

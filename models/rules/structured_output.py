@@ -1,9 +1,10 @@
 """What the submit tool does with an object."""
 
 from models.codec import Json, digest, encode
-from models.domain import schema_subset
 from models.domain.blocks import ToolUse
 from models.domain.turns import OutputProvenance, Progress
+
+Faults = dict[str, list[str]]  # of each submitted object, by the ID of its call
 
 MAX_BYTES = 256 * 1024
 UNSATISFIED = {
@@ -13,14 +14,14 @@ UNSATISFIED = {
 }
 
 
-def submit(progress: Progress, call: ToolUse, schema: Json) -> tuple[str, bool]:
+def submit(progress: Progress, call: ToolUse, schema: Json, faults: list[str]) -> tuple[str, bool]:
     """Keeps the first valid object. Returns what to tell the model, and whether it is good news."""
     if progress.output is not None:
         return "A result was already accepted, and it stands. Give your final reply.", False
     if len(encode(call.input)) > MAX_BYTES:
         progress.output_fault = "oversized"
         return "The result is larger than 256 KiB. Submit a smaller one.", False
-    if faults := schema_subset.faults(schema_subset.validator(schema), call.input):
+    if faults:
         progress.output_fault = "invalid"
         return "The result does not match the schema. Correct it and submit it again.\n" + "\n".join(faults), False
     progress.output = call.input

@@ -8,12 +8,13 @@ from models.domain.tools import Toolbox
 from models.domain.turns import Call
 from models.rules import structured_output
 from models.rules.change import TurnChange
+from models.rules.structured_output import Faults
 
 MAX_RESULT_BYTES, MAX_RESULT_DEPTH = 256 * 1024, 32
 UNREADABLE = "The call did not run: its arguments are not a valid JSON object. Correct them and call again. They were: "
 
 
-def open_calls(change: TurnChange, asked: list[ToolUse], spec: Spec, tools: Toolbox) -> None:
+def open_calls(change: TurnChange, asked: list[ToolUse], spec: Spec, tools: Toolbox, faults: Faults) -> None:
     """Opens the calls in a reply, and answers at once those that need nobody else."""
     calls, immediate = [], []
     offered = {} if spec.tool_choice and spec.tool_choice.mode == "none" else tools
@@ -26,7 +27,9 @@ def open_calls(change: TurnChange, asked: list[ToolUse], spec: Spec, tools: Tool
                 change.turn.progress.output_fault = "invalid"
             immediate.append(_slip(block, "invalid_arguments", UNREADABLE + block.unreadable_input))
         elif tool.mode == "submit":
-            verdict, accepted = structured_output.submit(change.turn.progress, block, tool.input_schema)
+            verdict, accepted = structured_output.submit(
+                change.turn.progress, block, tool.input_schema, faults[block.id]
+            )
             immediate.append(ToolResult(block.id, verdict, is_error=not accepted))
         else:
             calls.append(Call(block.id, tool.name, block.input, tool.mode, tool.repeatable))

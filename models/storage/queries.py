@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy.dialects import postgresql
 
-from models.codec import Json
+from models.codec import Json, decoder
 from models.domain.scope import Scope
 from models.storage.tables import sessions
 
@@ -22,12 +21,10 @@ NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
 class Query(Generic[T]):
     def __init__(self, statement: Any, row: type[T]) -> None:
         self.statement = sa.select(sa.cast(sa.func.row_to_json(statement.cte("result").table_valued()), sa.Text))
-        self.decode: Callable[[str], T] = _decoder(cast(Any, row)).decode
+        self.decode: Callable[[str], T] = _decoder(cast(Any, row))
 
 
-@cache
-def _decoder(row: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(row)
+_decoder = cache(decoder)
 
 
 class Plan(NamedTuple):

@@ -10,7 +10,6 @@ from models.codec import encode
 from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
 from models.domain.sessions import Message, Role, Session
 from models.domain.turns import Turn
-from models.errors import not_found
 from models.reads import feed
 from models.storage.store import Store
 from tasks.providers.conversation import Answer, Attachment, Entry, Item
@@ -51,9 +50,7 @@ class Context:
 
     def catch_up(self, store: Store, session: Session, turn: Turn) -> None:
         while self.through < session.sequence:
-            if not (page := feed.messages_between(store.db, session, self.through, session.sequence)):
-                raise not_found("Session")
-            self.extend(page, turn.id)
+            self.extend(feed.messages_between(store.db, session, self.through, session.sequence), turn.id)
 
     def extend(self, messages: list[Message], turn_id: str) -> None:
         """Takes those that follow directly."""

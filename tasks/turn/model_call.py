@@ -22,6 +22,7 @@ from tasks.providers.concessions import concede
 from tasks.providers.draft import Part, Step, Watcher
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Concessions, Prompt
+from tasks.tools.submissions.checking import faults_by_call
 from tasks.turn import prompting
 from tasks.turn.brakes import Brake
 from tasks.turn.checkpoints import Checkpoints
@@ -105,7 +106,8 @@ class ModelCaller:
             return self._after_failure(prompt, error, brake, patience)
         brake.release()
         runtime.sender.flush()
-        run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools))
+        faults = faults_by_call(reply.calls, tools)
+        run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools, faults=faults))
         return None
 
     def _after_failure(self, prompt: Prompt, error: ProviderError, brake: Brake, patience: Patience) -> float | None:

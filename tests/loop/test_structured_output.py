@@ -1,4 +1,5 @@
 import hashlib
+import random
 
 import pytest
 
@@ -38,6 +39,16 @@ def test_no_valid_object_fails_the_turn_but_keeps_its_work(api, step, reason):
         {"reason": reason},
     )
     assert turn.invocation["usage"] and turn.then()["messages"][1]["role"] == "assistant"
+
+
+@pytest.mark.infrastructure
+def test_an_object_that_is_too_costly_to_check_goes_back_to_the_model(api):
+    text = {"type": "string", "pattern": "[ab]*a[ab]{20000}c"}
+    spec = {"structured_output": {"schema": {"type": "object", "properties": {"s": text}}}}
+    costly, cheap = {"s": "".join(random.Random(1).choices("ab", k=250_000))}, {"s": "a" + "b" * 20_000 + "c"}
+    turn = api.run(Script(submitting(costly), submitting(cheap), DONE), spec=spec)
+    assert "could not be checked" in turn.tool_results[0]["content"]
+    assert turn.invocation["structured_output"] == cheap
 
 
 def test_the_model_need_say_nothing_after_submitting(api):

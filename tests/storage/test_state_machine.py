@@ -91,7 +91,7 @@ class OneSession(RuleBasedStateMachine):
         self.history_is_accepted()
         calls = [ToolUse(new_id("tcal"), name, {}) for name in names]
         reply = Reply([Text("words"), *calls], stop, Charge("model", Usage(1, 1)))
-        self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, [])))
+        self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, []), faults={}))
 
     @when("running")
     @rule(refused_input=st.booleans())

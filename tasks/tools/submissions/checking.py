@@ -10,7 +10,7 @@ from models.domain import schema_subset
 from models.domain.blocks import ToolUse
 from models.domain.pacing import breathe
 from models.domain.tools import SUBMIT, Toolbox
-from models.rules.structured_output import MAX_BYTES
+from models.rules.structured_output import MAX_BYTES, Faults
 from tasks.tools import children
 
 COMMAND = children.command("tasks.tools.submissions")
@@ -23,7 +23,7 @@ QUICK_BYTES, QUICK_COMPILED_BYTES, QUICK_COMPARISONS = 8 << 10, 16 << 10, 10_000
 _children = BoundedSemaphore(CHILDREN_AT_ONCE)
 
 
-def faults_by_call(calls: list[ToolUse], tools: Toolbox) -> dict[str, list[str]]:
+def faults_by_call(calls: list[ToolUse], tools: Toolbox) -> Faults:
     """What is wrong with each object that a reply submits."""
     submitted = [call for call in calls if call.name == SUBMIT and SUBMIT in tools]
     unchecked = {call.id: [TOO_MANY] for call in submitted[MAX_CHECKS_A_REPLY:]}
