@@ -95,7 +95,7 @@ class Checker:
         except Shortfall as shortfall:
             return Finding(subject, "FAIL", str(shortfall))
         except ProviderError as error:
-            said = (error.complaint.words or error.complaint.type or "").replace(self._account.key.secret, "<key>")
+            said = self._account.masked(error.complaint.words or error.complaint.type or "")
             return Finding(subject, "FAIL", error.message + (f" It said: {_quoted(said, 400)}" if said else ""))
         refused = f" (the provider refused, and we went without: {', '.join(self._given_up)})" if self._given_up else ""
         return Finding(subject, "ok", seen + refused)

@@ -1,6 +1,5 @@
 """One try of a model call, within the turn's limits, and its record."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,11 +22,6 @@ from tasks.worker.shares import Share
 log = structlog.get_logger()
 
 MAX_WORDS_CHARACTERS = 2000
-# Providers quote keys whole or in part, and not only the one that was sent.
-LIKE_A_KEY = re.compile(
-    r"\b(?:sk|xai|gsk|ya29)[-_.][\w*.-]{6,}|\b(?:AIza|AKIA|ASIA|ABSK|eyJ)[\w*.+/=-]{10,}|(?<=Bearer )\S+"
-)
-MASK = "[key]"
 
 
 class Trying:
@@ -73,15 +67,9 @@ def _usage(charge: Charge | None, prompt: Prompt) -> Usage | None:
 
 
 def _fault(error: ProviderError, account: Account) -> ProviderFault:
-    complaint, secrets = error.complaint, [account.key.secret, *account.endpoint.headers.values()]
-
-    def masked(words: str | None) -> str | None:
-        for secret in secrets:
-            words = words.replace(secret, MASK) if words and len(secret) >= 6 else words
-        return words and LIKE_A_KEY.sub(MASK, words[:MAX_WORDS_CHARACTERS])
-
-    message = masked(complaint.message or complaint.words) or error.cause.message
-    return ProviderFault(complaint.status, masked(complaint.type), message, complaint.request_id)
+    said = error.complaint
+    message = account.masked(said.message or said.words)[:MAX_WORDS_CHARACTERS] or error.cause.message
+    return ProviderFault(said.status, said.type and account.masked(said.type), message, said.request_id)
 
 
 def _log(prompt: Prompt, error: ProviderError, purpose: Purpose) -> None:
