@@ -92,7 +92,7 @@ class ModelCaller:
             return 0
         pause, failure = patience.pause_after(error), _failure(error, prompt, bool(self._context.media_at))
         if error.is_the_providers and error.is_passing and not error.had_begun:
-            is_certain = error.cause is Cause.UNREACHABLE and run.turn.can_fall_back
+            is_certain = run.turn.can_fall_back and error.cause is Cause.UNREACHABLE and not error.complaint.status
             brake.note(run.turn.id, failure, error.complaint.retry_after, is_certain=is_certain)
         is_given_up = pause is None or pause >= run.seconds_left()
         if run.turn.can_fall_back and (error.is_the_providers or (is_given_up and error.is_passing)):

@@ -150,6 +150,8 @@ class Segment:
         count = compaction.boundary(run.session.compaction, run.turn, self._context, overflowed=overflowed)
         if not count or (run.turn.progress.route in self._cannot_summarize and not overflowed):
             return False
+        if self._kit.brakes.of(account, run.turn.route.model).failure and not overflowed:  # the provider is down
+            return False
         if compaction.compact(self._kit, run, self._share, self._context, count, account):
             return True
         self._cannot_summarize.add(run.turn.progress.route)

@@ -6,8 +6,9 @@ from models import catalog
 from models.catalog import prices
 from models.catalog.prices import Prices
 from models.domain.usage import Usage
-from models.settings import SettingError, provider_settings
+from models.settings import SettingError
 from tests.support.api import LOOKUP, Script, calling
+from tests.support.environment import only_settings
 
 
 def test_the_catalog_prices_and_sizes_every_hosted_model(api):
@@ -71,11 +72,11 @@ def test_daily_usage_counts_turns_and_calls(api):
 
 
 @pytest.fixture
-def models_file(tmp_path, monkeypatch):
+def models_file(tmp_path, base_settings):
     def read(text):
         (tmp_path / "models.toml").write_bytes(text)
-        monkeypatch.setattr(provider_settings(), "models_file", tmp_path / "models.toml")
-        return catalog.cataloged.__wrapped__()
+        with only_settings(base_settings | {"TURNKEEP_MODELS_FILE": str(tmp_path / "models.toml")}):
+            return catalog.cataloged()
 
     return read
 
@@ -101,6 +102,15 @@ def test_an_operator_adds_and_overrides_models(models_file, saved):
         (b'[local."m"]\ntemprature = true', "temprature"),
         (b'[locale."m"]', "provider must be one of"),
         (b'[local."m"]\nprices = { input = -1, output = 1 }', "zero or more"),
+        (b'[providers.p]\nprotocol = "grpc"', r"\[providers.p\].*protocol"),
+        (b'[providers.p]\nprotocol = "chat"', r"\[providers.p\]: base_url is required"),
+        (b'[providers.p]\nprotocol = "chat"\nbase_url = "localhost:8000"', "http://"),
+        (b'[providers.p]\nprotocol = "chat"\nplatform = "bedrock"', "protocol must be anthropic"),
+        (b'[providers.p]\nprotocol = "anthropic"\nplatform = "bedrock"', "region is required"),
+        (b'[providers.openai]\napi_key_env = "sk-proj-abc"', "and not the key"),
+        (b'[providers.openai]\napi_key = "x"', "unknown field `api_key`"),
+        (b'[providers.open-router]\nprotocol = "echo"', "a name has"),
+        (b'[local.m]\nlike = "openai/none"', r'\[local."m"\]: like must name'),
         (b"[local", "line 1|end of document"),
         (OWN.encode("utf-16"), "utf-8"),
     ],

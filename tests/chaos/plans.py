@@ -24,6 +24,7 @@ class Plan(Struct):
     acts_at_frame: int = 0  # when to nudge or cancel
     hangs_up_at_frames: list[int] = []
     follows_session: bool = False
+    has_fallback: bool = False
 
     @property
     def input(self):
@@ -36,9 +37,10 @@ class Plan(Struct):
     def request(self, session_key, receiver_url):
         ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver_url}/callback/{self.key}"}}
         notify = {"url": f"{receiver_url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
+        fallbacks = [{"provider": "anthropic", "id": "claude-opus-4-8"}] if self.has_fallback else []
         return turn_body(
             self.input,
-            spec={"tools": [LOOKUP, ask], "limits": {"max_iterations": 20}},
+            spec={"tools": [LOOKUP, ask], "limits": {"max_iterations": 20}, "fallback_models": fallbacks},
             idempotency_key=self.key,
             session_key=session_key,
             metadata={"key": self.key},
@@ -65,4 +67,5 @@ def _plan(chance, key):
         if chance.random() < FAILING_SHARE:
             step["fail"] = chance.choice(FAILURES)
     hang_ups = chance.sample(range(1, 25), chance.randint(0, 3))
-    return Plan(key, kind, steps, chance.randint(1, 6), hang_ups, follows_session=chance.random() < 0.4)
+    follows_session, has_fallback = chance.random() < 0.4, chance.random() < 0.3
+    return Plan(key, kind, steps, chance.randint(1, 6), hang_ups, follows_session, has_fallback)

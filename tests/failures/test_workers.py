@@ -60,6 +60,8 @@ def test_a_killed_worker_loses_nothing_and_repeats_only_what_is_safe(api, fragil
     frames += stream
     assert (turn.finish().roles, turn.invocation["attempt"], previewed(frames)) == (["user", "assistant"], 2, "one two")
     assert [change["status"] for change in changes(turn)] == ["queued", "running", "queued", "running", "completed"]
+    lost, repeated = api.get(f"{turn.path}/model-calls")["items"]
+    assert (lost["outcome"], lost["error"]["type"], repeated["outcome"]) == ("cut_off", "worker_lost", "ok")
     assert charging.finish().tool_results[0]["content"] == "paid"
     for target in (called, notified):
         first, second = target.wait_for(2)

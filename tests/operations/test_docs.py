@@ -9,8 +9,10 @@ import pytest
 
 from app.cli.commands import turnkeep
 from models import catalog
-from models.settings import Settings, provider_settings, variable
+from models.catalog import models_file
+from models.settings import Settings, variable
 from tests.support.api import Script, turn_body
+from tests.support.environment import only_settings
 from tests.support.mcp_server import mcp_server
 from tests.support.stack import ROOT
 
@@ -70,12 +72,14 @@ def test_the_readmes_request_streams_an_answer(api):
     assert "output_text.delta" in streamed and "You said: Say hello." in streamed
 
 
-def test_the_sample_models_file_loads(tmp_path, monkeypatch):
-    (path := tmp_path / "models.toml").write_text(
-        re.search(r"```toml\n(.*?)```", PAGES[ROOT / "docs/models.md"], re.DOTALL)[1]
-    )
-    monkeypatch.setattr(provider_settings(), "models_file", path)
-    assert catalog.cataloged.__wrapped__()["local", "qwen3:8b"].temperature
+@pytest.mark.parametrize(
+    "page", [path for path, text in PAGES.items() if "```toml" in text], ids=lambda path: path.name
+)
+def test_each_sample_models_file_loads(tmp_path, base_settings, page):
+    for sample in re.findall(r"```toml\n(.*?)```", PAGES[page], re.DOTALL):
+        (path := tmp_path / "models.toml").write_text(sample)
+        with only_settings(base_settings | {"TURNKEEP_MODELS_FILE": str(path)}):
+            assert set(models_file.read(path).models) <= set(catalog.cataloged())
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -21,6 +21,8 @@ needs_shared = pytest.mark.skipif(not CONTRACT.exists(), reason=f"the contract a
 ALSO = {
     "ErrorCode": ["invocation_not_active", "nudge_queue_full", "pending_input_settled"],
 }
+# What a reply holds only for a caller that has used it.
+EXTENDED = {"ExecutionSpec": ["fallback_models"]}
 
 
 @cache
@@ -28,6 +30,9 @@ def document():
     loaded = yaml.load(CONTRACT.read_text(), yaml.CSafeLoader)
     for name, more in ALSO.items():
         loaded["components"]["schemas"][name]["enum"] += more
+    schemas = loaded["components"]["schemas"]
+    for name, members in EXTENDED.items():
+        schemas[name]["properties"] |= dict.fromkeys(members, True)
     return loaded
 
 
