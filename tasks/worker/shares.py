@@ -70,8 +70,11 @@ class Share:
             yield
 
     def lend_slot(self) -> None:
-        """A turn that rests still has a lease to renew, so their number is bounded too."""
-        if self.slot.amount and self._shares.resting.room_for(self._lane):
+        """A turn that rests still has a lease to renew, so their number is bounded too.
+
+        One that holds bytes keeps its slot, since the turn that took it might wait for those bytes.
+        """
+        if self.slot.amount and not self._bytes.amount and self._shares.resting.room_for(self._lane):
             self._rest.take()
             self.slot.close()
 

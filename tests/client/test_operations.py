@@ -54,6 +54,7 @@ def use_turns(client, session_id):
     assert receipt.results[0].status == "completed"
     assert typed(list(frames))[-1].result.output_text == "done"
     assert typed(client.get_invocation_result(turn)).invocation == client.get_invocation(turn)
+    assert typed(client.get_model_call_request(turn, typed(client.list_model_calls(turn))[0].number)).is_exact
     assert client.interrupt_invocation(turn).stop_reason == client.cancel_invocation(turn).stop_reason == "end_turn"
     assert [item.id for item in client.list_invocations(status=["completed", "failed"])] == [turn]
 

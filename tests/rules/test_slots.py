@@ -3,6 +3,8 @@ from contextlib import closing
 import gevent
 from gevent.event import Event
 
+from models.settings import settings
+from tasks.worker.shares import Share, Shares
 from tasks.worker.slots import Holding, Slots
 
 
@@ -55,3 +57,13 @@ def test_work_that_is_stopped_while_it_waits_leaves_nothing_held():
     assert work.started == ["a1", "c1"]
     work.end("a1", "c1")
     assert slots.free == 10
+
+
+def test_a_turn_lends_its_slot_unless_the_borrower_could_wait_for_its_bytes():
+    shares = Shares(settings().model_copy(update={"worker_turns": 4}))
+    light, heavy = Share(shares, "a"), Share(shares, "a")
+    heavy.reserve(1 << 20)
+    for share in (light, heavy):
+        share.slot.take()
+        share.lend_slot()
+    assert (light.has_lent_slot, heavy.has_lent_slot, shares.turns.free) == (True, False, 3)
