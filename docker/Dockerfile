@@ -4,7 +4,8 @@ WORKDIR /source
 COPY . .
 # py-rattler only downloads servers for `turnkeep dev`.
 RUN UV_PROJECT_ENVIRONMENT=/opt/turnkeep UV_PYTHON_DOWNLOADS=never \
-    uv sync --frozen --no-dev --no-editable --extra otel --no-install-package py-rattler
+    uv sync --frozen --no-dev --no-editable --no-install-package py-rattler \
+    --extra otel --extra bedrock --extra vertex --extra azure
 
 FROM python:3.13-slim
 COPY --from=build /opt/turnkeep /opt/turnkeep

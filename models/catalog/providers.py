@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -31,6 +32,7 @@ PROTOCOLS_ON: dict[Platform, tuple[Protocol, ...]] = {
     "vertex": ("anthropic", "gemini"),
     "azure": ("anthropic", "responses", "chat"),
 }
+LIBRARY_OF: dict[Platform, str] = {"bedrock": "boto3", "vertex": "google.auth", "azure": "azure.identity"}
 NAME, HEADER_NAME, PRINTABLE = r"[a-z][a-z0-9_]{0,63}", r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", r"[!-~]([ -~]*[!-~])?"
 Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.:-]+\Z")]
 
@@ -63,11 +65,19 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
         for name, value in self.headers.items():
             if not (re.fullmatch(HEADER_NAME, name) and re.fullmatch(PRINTABLE, value)):
                 raise ValueError("headers must have valid names, and values in printable ASCII")
+        if self.platform and not _is_installed(LIBRARY_OF[self.platform]):
+            raise ValueError(f"{self.platform} needs an extra: install turnkeep[{self.platform}]")
 
     @property
     def api_key(self) -> str:
         """The operator's. Empty if it is not set, or if none is needed."""
         return os.environ.get(self.api_key_env or "", "").strip()
+
+
+def _is_installed(module: str) -> bool:
+    with suppress(ModuleNotFoundError):  # of its parent
+        return find_spec(module) is not None
+    return False
 
 
 def _is_http_url(url: str) -> bool:

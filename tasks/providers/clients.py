@@ -18,8 +18,11 @@ import httpx2
 import openai
 from gevent.pool import Group
 
+from models import catalog
 from models.settings import provider_settings
 from tasks.providers.account import Account
+from tasks.providers.clouds.credentials import Credential
+from tasks.providers.clouds.keyring import Keyring, cloud
 from tasks.providers.failures import Cause, ProviderError
 
 CONNECT_SECONDS, IDLE_SECONDS = 10, 30
@@ -29,7 +32,7 @@ WORKSPACE_HEADER = "anthropic-workspace-id"
 OPENAI_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 ACCOUNT_HEADERS = (*OPENAI_HEADERS, WORKSPACE_HEADER, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 
-Client = anthropic.Anthropic | openai.OpenAI | httpx2.Client
+Client = anthropic.Anthropic | anthropic.AnthropicBedrock | anthropic.AnthropicVertex | openai.OpenAI | httpx2.Client
 
 
 class Idle(NamedTuple):
@@ -39,10 +42,14 @@ class Idle(NamedTuple):
 
 class Clients:
     def __init__(self) -> None:
-        self._idle: defaultdict[Account, deque[Idle]] = defaultdict(deque)
+        self._idle: defaultdict[tuple[Account, Credential | None], deque[Idle]] = defaultdict(deque)
         self._tls, self._running = httpx2.create_ssl_context(), Group()
+        self._keyring = Keyring(self._running)
 
     def start(self) -> None:
+        for provider in catalog.installed().values():
+            if provider.platform:
+                cloud(provider.platform)  # an import in the middle of one turn would stall them all
         self._running.spawn(self._keep_closing_unused)
 
     def stop(self) -> None:
@@ -51,20 +58,26 @@ class Clients:
 
     @contextmanager
     def lend(self, account: Account) -> Iterator[Client]:
-        idle = self._idle.get(account)
-        client = idle.pop().client if idle else _build(account, self._tls)
+        """A cloud's client holds one credential, and falls out of use when that is renewed."""
+        credential = self._keyring.credential(account) if account.endpoint.platform else None
+        idle = self._idle.get((account, credential))
+        client = idle.pop().client if idle else _build(account, credential, self._tls)
         try:
             yield client
+        except ProviderError as error:
+            if credential:
+                error.complaint = credential.hidden_in(error.complaint)
+            raise
         finally:
-            self._idle[account].append(Idle(client, time.monotonic()))
+            self._idle[account, credential].append(Idle(client, time.monotonic()))
 
     def close_unused(self, seconds: float) -> None:
         """Frees their sockets, and forgets their keys."""
-        for account, idle in list(self._idle.items()):
+        for holder, idle in list(self._idle.items()):
             while idle and idle[0].since <= time.monotonic() - seconds:
                 idle.popleft().client.close()
             if not idle:
-                del self._idle[account]
+                del self._idle[holder]
 
     def _keep_closing_unused(self) -> None:
         while True:
@@ -72,30 +85,35 @@ class Clients:
             self.close_unused(IDLE_SECONDS)
 
 
-def _build(account: Account, tls: ssl.SSLContext) -> Client:
-    endpoint, secret = account.endpoint, account.key.secret
-    assert endpoint.base_url
-    http, headers = _http_client(httpx2.URL(endpoint.base_url), tls), _headers(account)
+def _build(account: Account, credential: Credential | None, tls: ssl.SSLContext) -> Client:
+    endpoint, secret = account.endpoint, (credential or account.key).secret
+    platform = cloud(endpoint.platform) if endpoint.platform else None
+    base_url = endpoint.base_url or (platform and platform.base_url(endpoint))
+    assert isinstance(base_url, str)
+    http, headers = _http_client(httpx2.URL(base_url), tls), _headers(account)
     if endpoint.protocol == "gemini":
-        http.base_url = endpoint.base_url.rstrip("/").removesuffix("/v1beta")
-        http.headers.update(headers | ({"x-goog-api-key": secret} if secret else {}))
+        http.base_url = base_url.rstrip("/").removesuffix("/v1beta")
+        key = platform.gemini_headers(credential) if platform else {"x-goog-api-key": secret} if secret else {}
+        http.headers.update(headers | key)
         return http
+    api_key = secret or "none"  # or the SDK would look for one in the environment
     options: dict[str, Any] = {
-        "api_key": secret or "none",  # or the SDK would look for one in the environment
-        "base_url": endpoint.base_url,
+        "base_url": base_url,
         "http_client": http,
         "timeout": http.timeout,
         "max_retries": 0,  # retries are ours, since the SDKs cannot repeat a stream that has begun
     }
     if endpoint.protocol == "anthropic":
-        is_ambient_account = account.provider == "anthropic" and account.is_operators
+        is_ambient_account = account.provider == "anthropic" and account.is_operators and not platform
         ambient = [] if is_ambient_account else _custom_headers("ANTHROPIC_CUSTOM_HEADERS")
         options["default_headers"] = dict.fromkeys(ambient, anthropic.omit) | headers
-        return anthropic.Anthropic(**options, open_telemetry=False)
-    is_ambient_account = account.provider == "openai" and account.is_operators
+        if platform:
+            return platform.claude(endpoint, credential, **options, open_telemetry=False)
+        return anthropic.Anthropic(api_key=api_key, **options, open_telemetry=False)
+    is_ambient_account = account.provider == "openai" and account.is_operators and not platform
     ambient = [] if is_ambient_account else [*OPENAI_HEADERS, *_custom_headers("OPENAI_CUSTOM_HEADERS")]
     options["default_headers"] = dict.fromkeys(ambient, openai.omit) | headers
-    return openai.OpenAI(**options)
+    return openai.OpenAI(api_key=api_key, **options)
 
 
 def _headers(account: Account) -> dict[str, str]:

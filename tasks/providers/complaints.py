@@ -28,7 +28,10 @@ WORDINGS = {
         r'"quotaId": ?"[\w-]{0,200}PerDay|enable billing',
     ),
     Cause.KEY: any_of(r"api[_ -]?key[_ ](invalid|not valid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]?key"),
-    Cause.MODEL: any_of(r"model_not_found|invalid_model|DeploymentNotFound|not a valid model|model not exist"),
+    Cause.MODEL: any_of(
+        r"model_not_found|invalid_model|DeploymentNotFound|not a valid model|model not exist",
+        r"model identifier is invalid|on-demand throughput isn",
+    ),
     Cause.PERMISSION: any_of(
         r"FAILED_PRECONDITION|must be verified|organization (has been disabled|is on hold)|organization_on_hold",
         r"cmek_(key_disabled|key_network_blocked|not_approved)|inference_geo_required|creator_not_member",
@@ -65,6 +68,18 @@ STATUS_OF_TYPE = {
     "too_many_requests": 429,
     "timeout_error": 504,
 }
+# Bedrock's, in a stream or out of one. Some come under a status that would blame the request.
+STATUS_OF_AWS_TYPE = {
+    "validationexception": 400,
+    "expiredtokenexception": 401,
+    "unrecognizedclientexception": 401,
+    "accessdeniedexception": 403,
+    "throttlingexception": 429,
+    "servicequotaexceededexception": 429,
+    "modelerrorexception": 502,
+    "modelstreamerrorexception": 502,
+    "modeltimeoutexception": 504,
+}
 CAUSE_OF_STATUS = {
     401: Cause.KEY,
     402: Cause.CREDIT,
@@ -87,17 +102,17 @@ def from_response(status: int, body: str, headers: Mapping[str, str]) -> Provide
         error = _error_in(decode(body))
     except (ValueError, RecursionError):
         error = {}
-    words = body[:MAX_WORDS]
+    words, aws_type = body[:MAX_WORDS], headers.get("x-amzn-errortype", "").partition(":")[0]
     complaint = Complaint(
         status=status,
-        type=_type_of(error),
+        type=_type_of(error) or _label(aws_type),
         request_id=request_id(headers),
         words=words,
         message=_message_of(error),
         retry_after=_wait_in_headers(headers) or _wait_in_words(words),
         forbids_retry=headers.get("x-should-retry") == "false",
     )
-    return ProviderError(_cause(status, words), complaint)
+    return ProviderError(_cause(STATUS_OF_AWS_TYPE.get(aws_type.lower(), status), words), complaint)
 
 
 def from_event(event: Json) -> ProviderError:
@@ -105,8 +120,7 @@ def from_event(event: Json) -> ProviderError:
     error = _error_in(event)
     words = dumps(error)[:MAX_WORDS]
     codes = [str(error.get(member)) for member in ("status_code", "code", "type")]
-    statuses = (int(code) if re.fullmatch(r"[45]\d\d", code) else STATUS_OF_TYPE.get(code) for code in codes)
-    status = next(filter(None, statuses), 400 if MEDIA.search(codes[1]) else 500)
+    status = next(filter(None, map(_status_of, codes)), 400 if MEDIA.search(codes[1]) else 500)
     return ProviderError(
         _cause(status, words),
         Complaint(type=_type_of(error), words=words, message=_message_of(error), retry_after=_wait_in_words(words)),
@@ -115,6 +129,12 @@ def from_event(event: Json) -> ProviderError:
 
 def request_id(headers: Mapping[str, str]) -> str | None:
     return next(filter(None, (_label(headers.get(name)) for name in REQUEST_ID_HEADERS)), None)
+
+
+def _status_of(code: str) -> int | None:
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return STATUS_OF_TYPE.get(code) or STATUS_OF_AWS_TYPE.get(code.lower())
 
 
 def _cause(status: int, words: str) -> Cause:
@@ -146,7 +166,8 @@ def _error_in(body: Any) -> Json:
 
 
 def _message_of(error: Json) -> str:
-    return message[:MAX_WORDS] if isinstance(message := error.get("message"), str) else ""
+    message = error.get("message") or error.get("Message")
+    return message[:MAX_WORDS] if isinstance(message, str) else ""
 
 
 def _type_of(error: Json) -> str | None:

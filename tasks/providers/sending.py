@@ -15,6 +15,7 @@ import openai
 from models.codec import Json
 from tasks.providers import complaints
 from tasks.providers.clients import Client
+from tasks.providers.clouds.keyring import cloud
 from tasks.providers.failures import Cause, Complaint, ProviderError
 from tasks.providers.wire import DONE, Request, parse
 
@@ -27,7 +28,7 @@ def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
     """Yields the reply's events. A fault of the network or the provider is a ProviderError; a bug of ours is not."""
     with closing(_send(client, request)) as response:
         try:
-            events = _events(response)
+            events = _events(response, isinstance(client, anthropic.AnthropicBedrock))
             yield events
         except ProviderError as error:
             error.complaint = msgspec.structs.replace(error.complaint, request_id=_about(response).request_id)
@@ -74,12 +75,15 @@ def _network_fault(error: BaseException) -> ProviderError:
     return ProviderError(cause, Complaint(type=type(error).__name__))
 
 
-def _events(response: httpx2.Response) -> Iterator[Json]:
+def _events(response: httpx2.Response, is_binary: bool) -> Iterator[Json]:
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type == "text/html":
         raise ProviderError(Cause.UNREADABLE)
     if media_type == "application/json":  # some servers answer in one piece, and some give an error under 200
         yield _event(response.read().decode("utf-8-sig", "replace"))
+        return
+    if is_binary:
+        yield from map(_event, cloud("bedrock").event_data(response.iter_bytes()))
         return
     response.headers["content-type"] = "text/event-stream"  # which some servers call plain text
     for event in httpx2.EventSource(response, MAX_EVENT_BYTES):

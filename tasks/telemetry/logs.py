@@ -8,7 +8,10 @@ import msgspec
 import structlog
 
 # These can log URLs, headers or bodies, which may hold secrets and prompts.
-SILENCED = ("anthropic", "openai", "httpx2", "httpcore2", "mcp", "client", "sqlalchemy", "models.storage.pool")
+SILENCED = (
+    *("anthropic", "openai", "httpx2", "httpcore2", "mcp", "client", "sqlalchemy", "models.storage.pool"),
+    *("boto3", "botocore", "google", "azure", "msal", "urllib3"),
+)
 QUIET = ("celery", "kombu", "alembic", "asyncio", "PIL", "redis", "flower", "tornado")
 
 
