@@ -20,6 +20,7 @@ FailureClass = Literal[
 class Cause(Enum):
     ADDRESS = "configuration", "The provider's base URL redirects elsewhere."
     KEY = "configuration", "The provider did not accept the API key."
+    NO_CREDENTIALS = "configuration", "The cloud's credential chain gave no credentials."
     PERMISSION = "configuration", "The provider's account does not have permission for this call."
     MODEL = "configuration", "The provider does not know this model, or does not offer it to this key."
     CREDIT = "configuration", "The provider's account has no credit left, or has spent its quota."

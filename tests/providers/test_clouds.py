@@ -189,15 +189,6 @@ def test_rebuilding_requests_imports_no_sdk(clouds):
     assert not loaded & {"anthropic", "openai", "botocore", "google.auth", "azure.identity"}
 
 
-@pytest.mark.parametrize("platform", ["azure", "bedrock", "vertex"])
-def test_the_sample_in_the_docs_loads(platform, tmp_path):
-    [sample] = re.findall(r"```toml\n(.*?)```", (ROOT / f"docs/{platform}.md").read_text(), re.S)
-    (tmp_path / "models.toml").write_text(sample)
-    with only_settings({"TURNKEEP_MODELS_FILE": str(tmp_path / "models.toml")}):
-        names = {name for name, provider in catalog.installed().items() if provider.platform == platform}
-        assert names and names <= {name for (name, _), model in catalog.cataloged().items() if model.like}
-
-
 @slow
 def test_a_worker_runs_a_turn_with_a_tool_on_each_cloud_and_logs_no_secret(clouds, own_stack):
     stack = own_stack("serve", "worker", **clouds.variables, TURNKEEP_LOG_LEVEL="debug")

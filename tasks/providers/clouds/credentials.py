@@ -87,7 +87,7 @@ class Renewer:
         except (Exception, gevent.Timeout) as error:  # the libraries' words are left out, since they can quote secrets
             if isinstance(error, gevent.Timeout) or self._chain.is_outage(error):
                 return Cause.OUTAGE, Complaint(type=type(error).__name__, message="The token service is unavailable.")
-            return Cause.KEY, Complaint(type=type(error).__name__, message="The credential chain gave no credentials.")
+            return Cause.NO_CREDENTIALS, Complaint(type=type(error).__name__)
         finally:
             due_at = self._grant.expires_at - RENEW_AHEAD_SECONDS if self._grant else 0
             self._renew_at = max(due_at, time.time() + SECONDS_BETWEEN_RENEWALS)

@@ -2,9 +2,7 @@
 
 from urllib.parse import quote
 
-from msgspec import Raw
-
-from models.codec import Json, decode
+from models.codec import Json
 from tasks.providers.prompt import Prompt, present
 from tasks.providers.wire import Request
 
@@ -40,8 +38,7 @@ def _claude_on_vertex(request: Request, prompt: Prompt) -> Request:
 
 
 def _gemini_on_vertex(request: Request, prompt: Prompt) -> Request:
-    body = request.body | {"contents": [_without_call_ids(content) for content in request.body["contents"]]}
-    return Request(f"{_vertex_model(prompt, 'google')}:streamGenerateContent?alt=sse", body, request.headers)
+    return Request(f"{_vertex_model(prompt, 'google')}:streamGenerateContent?alt=sse", request.body, request.headers)
 
 
 def _version(request: Request, earlier: str) -> str:
@@ -51,16 +48,6 @@ def _version(request: Request, earlier: str) -> str:
 def _vertex_model(prompt: Prompt, publisher: str) -> str:
     endpoint, model = prompt.account.endpoint, quote(prompt.model_id.removeprefix("models/"), safe="@")
     return f"/projects/{endpoint.project}/locations/{endpoint.region}/publishers/{publisher}/models/{model}"
-
-
-def _without_call_ids(encoded: Raw) -> Raw | Json:
-    """Vertex refuses them, and pairs calls with their answers by order."""
-    if b'"function' not in (text := bytes(encoded)):
-        return encoded
-    content = decode(text)
-    for part in content["parts"]:
-        (part.get("functionCall") or part.get("functionResponse") or {}).pop("id", None)
-    return content
 
 
 def _without(members: Json, *names: str) -> Json:

@@ -50,14 +50,19 @@ def _part(prompt: Prompt, item: Item) -> Json | None:
         case Attachment():
             return {"inlineData": {"mimeType": item.media_type, "data": item.data}}
         case ToolUse():
-            call = {"id": item.id, "name": tool_name(item.name, prompt.protocol), "args": item.input}
+            call = present(id=_call_id(prompt, item.id), name=tool_name(item.name, prompt.protocol), args=item.input)
             return {"functionCall": call, **prompt.native(item)}
         case Answer():
             response = present(
-                id=item.call_id,
+                id=_call_id(prompt, item.call_id),
                 name=tool_name(item.tool_name, prompt.protocol),
                 response={"error" if item.is_error else "output": item.text},
                 parts=[_part(prompt, attachment) for attachment in item.attachments] or None,
             )
             return {"functionResponse": response}
     return None
+
+
+def _call_id(prompt: Prompt, ours: str) -> str | None:
+    """Vertex refuses one, and pairs calls with their answers by order."""
+    return None if prompt.account.endpoint.platform else ours
