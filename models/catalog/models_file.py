@@ -21,6 +21,8 @@ def read(path: Path | None) -> Tables:
     text = path.read_text("utf-8-sig") if path else ""
     tables = msgspec.convert(tomllib.loads(text), dict[str, dict[str, Json]])
     providers = {name.lower(): entry for name, entry in tables.pop("providers", {}).items()}
+    for entry in providers.values():
+        entry |= {member: str(entry[member]).lower() for member in ("protocol", "platform") if member in entry}
     models = {(provider.lower(), name): entry for provider, named in tables.items() for name, entry in named.items()}
     return Tables(providers, models)
 

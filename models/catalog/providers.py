@@ -71,7 +71,8 @@ class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def api_key(self) -> str:
         """The operator's. Empty if it is not set, or if none is needed."""
-        return os.environ.get(self.api_key_env or "", "").strip()
+        name = self.api_key_env or ""
+        return (os.environ.get(name) or os.environ.get(name.lower(), "")).strip()  # in either case, as other settings
 
 
 def _is_installed(module: str) -> bool:

@@ -85,6 +85,12 @@ OWN = """[local."tiny"]
 temperature = true
 prices = { input = 0.1, output = "0.2" }
 
+[providers.Own]
+protocol = "Chat"
+base_url = "http://127.0.0.1:1"
+
+[own.m]
+
 [Anthropic."claude-opus-4-8"]
 deprecated = true"""
 
@@ -92,6 +98,7 @@ deprecated = true"""
 @pytest.mark.parametrize("saved", [OWN, "\ufeff" + OWN.replace("\n", "\r\n") + "\r\n"])
 def test_an_operator_adds_and_overrides_models(models_file, saved):
     entries = models_file(saved.encode())
+    assert ("own", "m") in entries
     assert entries["local", "tiny"].prices == Prices(Decimal("0.1"), Decimal("0.2"))
     assert entries["anthropic", "claude-opus-4-8"].deprecated and entries["anthropic", "claude-opus-4-8"].web_search
 
