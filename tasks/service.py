@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import gevent
 import structlog
 from celery import Celery, signals
+from kombu import Queue
 
 from tasks.bus import wake_ups
 from tasks.deliver import Deliveries
@@ -43,6 +44,7 @@ class Worker:
         }
         for name, work in tasks.items():
             celery.task(name=name, shared=False)(work)
+        celery.amqp.queues.select_add(Queue(self._turns.own_queue, no_declare=True))  # so it leaves no key behind
         monitoring.install()
         signals.worker_shutting_down.connect(self._on_signal)
         with running(self._runtime, self._presence, self._heartbeat, self._kit.clients, self._kit.mcp, self._turns):

@@ -62,8 +62,9 @@ class Sender:
         self._commands.append(Command("PUBLISH", "stops", lease_token.encode()))
         self._wake_sender()
 
-    def wake(self, task: str, *ids: str) -> None:
-        self._commands.append(Command("LPUSH", wake_ups.QUEUES[task], wake_ups.message(task, *ids)))
+    def wake(self, task: str, *ids: str, queue: str | None = None) -> None:
+        """Any worker, unless one's own queue is named."""
+        self._commands.append(Command("LPUSH", queue or wake_ups.QUEUES[task], wake_ups.message(task, *ids)))
         self._wake_sender()
 
     def flush(self) -> None:

@@ -3,6 +3,7 @@
 They go round Celery's producer, which adds more than 5% to the delay before a turn's first delta.
 """
 
+import secrets
 import zlib
 
 import uuid_utils
@@ -24,6 +25,10 @@ def message(task: str, *ids: str) -> bytes:
             "properties": {"delivery_tag": task_id, "delivery_info": {"exchange": "", "routing_key": QUEUES[task]}},
         }
     )
+
+
+def own_queue() -> str:
+    return f"{QUEUES[RUN_SEGMENT]}.{secrets.token_hex(8)}"
 
 
 def lane(name: str) -> str:

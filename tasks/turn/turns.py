@@ -32,6 +32,8 @@ class Turns:
         self._kit, self._runtime, self._heartbeat, self._fitness = kit, kit.runtime, heartbeat, fitness
         self.shares = Shares(kit.runtime.settings)
         self._waiting: set[str] = set()  # here, for their share
+        # For the turns that it finds overlooked. On the shared queue, a full worker might take their every wake-up.
+        self.own_queue = wake_ups.own_queue()
         self._running = Group()
 
     def start(self) -> None:
@@ -97,6 +99,6 @@ class Turns:
         for turn in renewals.long_queued(self._runtime.db, age, MOST_A_LOOK):
             lane = wake_ups.lane(turn.app_id + turn.tenant_key)
             if turn.id not in self._waiting and woken[lane] < self.shares.turns.room_for(lane):
-                self._runtime.effects.wake_turn(turn.id, lane)
+                self._runtime.sender.wake(wake_ups.RUN_SEGMENT, turn.id, lane, queue=self.own_queue)
                 woken[lane] += 1
         return bool(woken)

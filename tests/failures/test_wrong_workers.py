@@ -5,6 +5,7 @@ import signal
 import sys
 
 import pytest
+import redis
 
 from tests.failures.test_workers import DONE, streaming
 from tests.outbound.test_deliveries import callback
@@ -74,6 +75,20 @@ def test_a_full_workers_backlog_goes_to_an_idle_one_and_is_never_rewritten(own_s
     stack.start("worker2")
     assert {turn.finish().output_text for turn in [*backlog, *(stack.api.admit() for _ in range(20))]} == {"ok"}
     assert blocker.get()["status"] == "running" and len(script.requests) == 1
+
+
+def test_a_turn_that_a_worker_finds_overlooked_goes_to_no_other(own_stack):
+    stack = own_stack("serve", TURNKEEP_LEASE_SECONDS="3")
+    turn = stack.api.admit()
+    with redis.Redis.from_url(stack.redis.url) as broker:
+        [shared] = eventually(lambda: broker.keys("*:turns"))
+        broker.delete(shared)
+        stack.start("worker")
+        with broker.monitor() as monitor:
+            assert turn.finish().output_text == "ok"
+            commands = (seen["command"].split() for seen in monitor.listen())
+            assert next(words[1] for words in commands if words[0] == "LPUSH") != shared.decode()
+        assert not [key for key in broker.keys() if b":turns." in key]
 
 
 def test_only_the_turn_that_kills_its_workers_fails(own_stack):
