@@ -91,7 +91,7 @@ def _notice(change: Change, is_exact: bool) -> Notice:
         messages=[views.message(message, session.agent_id) for message in change.written(Message)],
         transitions=change.written(Transition),
     )
-    notice = Notice(session.id, session.position.steps)
-    if is_exact and len(encoded := encode(update)) <= MAX_UPDATE_BYTES:
+    notice = Notice(session.id, session.position.steps, is_aside=change.is_aside)
+    if is_exact and not change.replacement and len(encoded := encode(update)) <= MAX_UPDATE_BYTES:
         notice.update = Raw(encoded)
     return notice

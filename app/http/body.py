@@ -10,7 +10,7 @@ import gevent
 from flask import g, request
 
 from app.http.gate import current_gate
-from models.codec import decode, deeper_than
+from models.codec import Json, decode, deeper_than
 from models.domain.media_headers import MIB
 from models.domain.pacing import pause
 from models.errors import Refusal, invalid
@@ -24,14 +24,16 @@ def too_large(limit: int) -> Refusal:
     return invalid("", f"is larger than {limit // MIB} MiB")
 
 
-def read_json(limit: int) -> Any:
+def read_json(limit: int, when_empty: Json | None = None) -> Any:
     """A large body waits on disk until it may be parsed, and keeps its permit until the view has answered."""
-    if not request.is_json:
+    if not request.is_json and (request.content_length or not when_empty):
         raise invalid("", "must be JSON, sent with `Content-Type: application/json`")
     if (request.content_length or 0) > limit:
         raise too_large(limit)
     with SpooledTemporaryFile(MIB) as spool:
         g.body_bytes = _receive(spool, limit)
+        if when_empty and not size():
+            return when_empty
         _take_permit()
         spool.seek(0)
         return _parse(spool.read())

@@ -16,6 +16,7 @@ from app.http.errors import Error, status_of
 from app.http.gate import current_gate
 from app.http.parsing import Parser, bad_parameter
 from app.schemas.fields import PATH_IDS, is_id
+from models.domain.media_headers import DIGEST
 from models.domain.scope import Operation
 from models.errors import ErrorCode, Refusal
 
@@ -114,3 +115,5 @@ def _check_ids(path: dict[str, str]) -> None:
         if name in PATH_IDS and not is_id(PATH_IDS[name], value):
             message = f"{name} must be `{PATH_IDS[name]}_` and a UUIDv7 in lower case."
             raise Refusal("invalid_request", message, parameter=name)
+    if "digest" in path and not re.fullmatch(DIGEST, path["digest"]):
+        raise Refusal("invalid_request", "digest must be `sha256:` and 64 digits in lower case.", parameter="digest")

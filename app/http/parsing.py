@@ -28,7 +28,7 @@ class Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"json": RAISE, "query": RAISE}
 
     def load_json(self, req: Request, schema: Any) -> Any:
-        return body.read_json(schema.max_bytes)
+        return body.read_json(schema.max_bytes, schema.when_empty)
 
     def load_querystring(self, req: Request, schema: Schema) -> Json:
         """A parameter that is repeated stays a list, so that its field refuses it and none is ignored."""

@@ -1,7 +1,8 @@
 """The routes under /v1. They hold no SQL and no rules of state."""
 
-from app.routes import agents, control, identity, invocations, mcp, model_calls, models, sessions, usage
+from app.routes import agents, control, identity, invocations, mcp, messages, model_calls, models, sessions, usage
 
 BLUEPRINTS = [
-    module.routes for module in (invocations, control, model_calls, sessions, agents, models, mcp, usage, identity)
+    module.routes
+    for module in (invocations, control, model_calls, sessions, messages, agents, models, mcp, usage, identity)
 ]

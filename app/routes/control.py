@@ -8,7 +8,7 @@ from app.http import cursors
 from app.http.endpoint import Routes
 from app.parts import Parts
 from app.routes import shared
-from app.schemas.invocations import NudgeInvocation, NudgeRequest, SubmitToolResults
+from app.schemas.invocations import InterruptInvocation, NudgeInvocation, NudgeRequest, SubmitToolResults
 from app.schemas.queries import PendingInputFilters
 from models.codec import Json
 from models.domain import views
@@ -23,6 +23,7 @@ from models.rules.change import TurnChange
 
 routes = Routes("Control", "Tool results, nudges, interrupts and cancellation.")
 TURN = "/invocations/<invocation_id>"
+HANG_UP_SECONDS = 2
 
 
 class NudgeReceipt(Struct):
@@ -56,7 +57,7 @@ def submit_host_tool_results(
     def submit(change: TurnChange) -> ResultsReceipt:
         receipts = tool_results.submit(change, results, partial(_messages_answering, parts, change, results))
         turn = change.turn
-        return ResultsReceipt(turn.id, turn.session_id, turn.status, receipts, views.pending_tool_calls(turn))
+        return ResultsReceipt(turn.id, turn.session_id, turn.shown_status, receipts, views.pending_tool_calls(turn))
 
     return parts.effects.on_turn(scope, invocation_id, submit)
 
@@ -86,15 +87,22 @@ def cancel_invocation(parts: Parts, scope: Scope, invocation_id: str) -> views.I
 
 @routes.post(f"{TURN}/interrupt")
 @routes.requires("cancel_invocation", rate_limited=False)
+@routes.arguments(InterruptInvocation, required=False)
 @routes.response(200, views.Invocation)
-def interrupt_invocation(parts: Parts, scope: Scope, invocation_id: str) -> views.Invocation:
-    """Stop a turn at its next seam, and keep its work"""
+def interrupt_invocation(parts: Parts, scope: Scope, asked: Json, invocation_id: str) -> views.Invocation:
+    """Stop a turn, and keep its work
+
+    It stops at its next seam or, if `immediate`, now, with the text so far as a message.
+    """
 
     def interrupt(change: TurnChange) -> Turn:
-        lifecycle.interrupt(change, parts.store.spec(change.turn))
+        lifecycle.interrupt(change, parts.store.spec(change.turn), immediate=asked["immediate"])
         return change.turn
 
-    return shared.with_spec(parts, parts.effects.on_turn(scope, invocation_id, interrupt))
+    turn = parts.effects.on_turn(scope, invocation_id, interrupt)
+    if asked["immediate"]:  # so that the caller's next message finds the Session free
+        turn = shared.wait_while(parts, scope, turn, lambda turn: turn.is_live, HANG_UP_SECONDS)
+    return shared.with_spec(parts, turn)
 
 
 @routes.post(f"{TURN}/nudge")

@@ -16,7 +16,7 @@ from app.streams import events, frames, long_results
 from app.streams.contract import ContractEncoder
 from app.streams.of_invocation import InvocationStream
 from app.streams.response import respond
-from models.admission.admit import Admission, session_is_busy
+from models.admission.admit import Admission
 from models.admission.request import TurnRequest
 from models.codec import Json
 from models.domain import deadlines, views
@@ -25,6 +25,7 @@ from models.domain.scope import Scope
 from models.domain.sessions import START
 from models.reads import feed, lists
 from models.reads.lists import Page
+from models.rules.line import session_is_busy
 from tasks.telemetry import tracing
 
 routes = Routes("Invocations", "Agent turns, from admission to their result.")
@@ -41,7 +42,9 @@ ADMISSION_HEADERS = [
 @routes.arguments(CreateInvocation)
 @routes.response(202, views.Acknowledgement)
 @routes.streams(202, frames.OfInvocation)
-@routes.refuses("not_found", "idempotency_conflict", "session_invocation_active", "rate_limited")
+@routes.refuses(
+    "not_found", "idempotency_conflict", "session_invocation_active", "invocation_not_active", "rate_limited"
+)
 @routes.doc(parameters=ADMISSION_HEADERS)
 def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Response | views.Acknowledgement:
     """Admit a turn
@@ -56,11 +59,14 @@ def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Respons
         asked.traceparent = tracing.traceparent()
         admitted = _admit(parts, scope, asked)
     turn = admitted.turn
+    if admitted.change and asked.if_active == "interrupt":  # with a queue, it is admitted first, at the front
+        with body.set_aside():
+            shared.wait_while(parts, scope, turn, lambda turn: turn.status == "in_line", INTERRUPT_WAIT_SECONDS)
     acknowledgement = views.Acknowledgement(
         agent_id=turn.agent_id,
         session_id=turn.session_id,
         invocation_id=turn.id,
-        status=turn.status,
+        status=turn.shown_status,
         deduplicated=admitted.change is None,
         deadline_at=deadlines.total(turn, admitted.now),
         limits=turn.limits,

@@ -9,14 +9,15 @@ from app.http import cursors
 from app.http.endpoint import Routes
 from app.parts import Parts
 from app.routes import shared
-from app.schemas.queries import Paging, SessionFilters, StreamQuery, TranscriptQuery
+from app.schemas.conversations import ForkSession
+from app.schemas.queries import SessionFilters, StreamQuery, TranscriptQuery
 from app.schemas.sessions import CreateSession, UpdateSession
 from app.streams import frames
 from app.streams.contract import ContractEncoder
 from app.streams.of_session import TranscriptStream
 from app.streams.response import respond
-from models.admission import new_sessions
-from models.admission.request import SessionRequest
+from models.admission import forks, new_sessions
+from models.admission.request import ForkRequest, SessionRequest
 from models.codec import Json
 from models.domain import views
 from models.domain.scope import Scope
@@ -26,7 +27,7 @@ from models.reads.lists import Page
 from models.rules.change import Change
 from models.rules.metadata import patch_metadata
 
-routes = Routes("Sessions", "Conversations, their messages and their transcripts.")
+routes = Routes("Sessions", "Conversations and their transcripts.")
 SESSION = "/sessions/<session_id>"
 
 
@@ -50,6 +51,20 @@ def create_session(parts: Parts, scope: Scope, asked: SessionRequest) -> views.S
     """
     parts.gate.rate_limits.check(scope, scope.tenant(asked.tenant_key))
     state = new_sessions.create_session(parts.store, scope, asked)
+    return views.session(state.session, state.turn)
+
+
+@routes.post(f"{SESSION}/fork")
+@routes.requires("create_session")
+@routes.arguments(ForkSession)
+@routes.response(201, views.Session)
+@routes.refuses("idempotency_conflict")
+def fork_session(parts: Parts, scope: Scope, asked: ForkRequest, session_id: str) -> views.Session:
+    """Start a Session from another's history
+
+    The cut moves back to where no tool call is open. Erasing either Session leaves the other whole.
+    """
+    state = forks.fork_session(parts.store, scope, session_id, asked)
     return views.session(state.session, state.turn)
 
 
@@ -96,21 +111,6 @@ def delete_session(parts: Parts, scope: Scope, session_id: str) -> Response:
     """Erase a Session and everything under it, stopping its turn"""
     parts.effects.erase(scope, session_id)
     return Response(status=204)
-
-
-@routes.get(f"{SESSION}/messages")
-@routes.requires("list_session_messages")
-@routes.arguments(Paging, location="query")
-@routes.response(200, Page[views.Message])
-def list_session_messages(parts: Parts, scope: Scope, query: Json, session_id: str) -> Page[views.Message]:
-    """List a Session's messages, oldest first"""
-    session, binding = parts.store.load_session(scope, session_id).session, [scope.id, "messages", session_id]
-    after = cursors.read(binding, query["cursor"], int) if "cursor" in query else 0
-    through = min(session.sequence, after + query["limit"])
-    items = [views.message(row, session.agent_id) for row in feed.messages_between(parts.db, session, after, through)]
-    reached = items[-1].sequence if items else through
-    has_more = reached < session.sequence
-    return Page(items, has_more, cursors.issue(binding, reached) if has_more else None)
 
 
 @routes.get(f"{SESSION}/transcript")

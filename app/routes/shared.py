@@ -1,5 +1,8 @@
 """What several routes do."""
 
+import time
+from collections.abc import Callable
+
 from flask import request
 
 from app.http import cursors, openapi
@@ -11,12 +14,22 @@ from models.domain.sessions import DEFAULT_TENANT, START, Position
 from models.domain.turns import Turn
 from models.reads import lists
 
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.005, 0.1
 NO_SUCH_AGENT = "agnt_none"
 LAST_EVENT_ID = openapi.header("Last-Event-ID", "The `id` of the last frame received. `cursor` wins over it.")
 
 
 def with_spec(parts: Parts, turn: Turn) -> views.Invocation:
     return views.invocation(turn, parts.store.spec_as_sent(turn.spec_id))
+
+
+def wait_while(parts: Parts, scope: Scope, turn: Turn, holds: Callable[[Turn], bool], seconds: float) -> Turn:
+    """The turn as it is once that no longer holds, or the time is over."""
+    give_up_at, pause = time.monotonic() + seconds, FIRST_PAUSE_SECONDS
+    while holds(turn) and time.monotonic() < give_up_at:
+        time.sleep(pause)
+        turn, pause = parts.store.load_turn(scope, turn.id).the_turn, min(1.5 * pause, LONGEST_PAUSE_SECONDS)
+    return turn
 
 
 def normalized(parts: Parts, scope: Scope, query: Json) -> Json:

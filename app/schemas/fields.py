@@ -18,6 +18,7 @@ NO_NUL = r"^[^\u0000]*$"
 class Strict(Schema):
     error_messages = {"unknown": "is not a known field", "type": "must be an object"}
     max_bytes = MIB  # of a request whose body this is
+    when_empty: Json | None = None  # what such a request means by sending none, if it may
 
     class Meta:
         unknown = RAISE

@@ -1,6 +1,7 @@
 """Requests about Invocations."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
 
 from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import convert
@@ -11,10 +12,10 @@ from app.schemas.sessions import SessionNaming, metadata
 from app.schemas.spec import MAX_FALLBACKS, ExecutionSpec, provider
 from models.access.credentials import Selection
 from models.admission.inputs import separate
-from models.admission.request import SessionOptions, TurnRequest
+from models.admission.request import IfActive, SessionOptions, TurnRequest
 from models.codec import Json, deeper_than, encode
 from models.domain.blocks import ToolResult
-from models.domain.media_headers import IMAGE_TYPES, MIB
+from models.domain.media_headers import IMAGE_TYPES, MIB, PDF
 from models.domain.routes import Key
 from models.domain.spec import parse_spec
 from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
@@ -39,7 +40,7 @@ class ImageBlock(Strict):
 
 
 class DocumentSource(ImageSource):
-    media_type = one_of("application/pdf", required=True)
+    media_type = one_of(PDF, required=True)
 
 
 class DocumentBlock(Strict):
@@ -48,8 +49,11 @@ class DocumentBlock(Strict):
     title = text(255)
 
 
-def content(**blocks: type[Strict]) -> TextOr:
-    return TextOr(text(), Items(Tagged("type", blocks), 1, 64), required=True)
+INPUT_BLOCKS = {"text": TextBlock, "image": ImageBlock, "document": DocumentBlock}
+
+
+def content(blocks: Mapping[str, type[Strict]], most: int = 64, **options: Any) -> TextOr:
+    return TextOr(text(), Items(Tagged("type", blocks), 1, most), **options)
 
 
 class SuppliedKey(Strict):
@@ -87,9 +91,10 @@ class CreateInvocation(SessionNaming):
     agent_key = key(required=True)
     session_id = identifier("sesn")
     idempotency_key = key(required=True)
-    if_active = one_of("reject", "supersede", "interrupt")
+    replaces = identifier("invk", metadata={"description": "A turn to take back, with all after it."})
+    if_active = one_of(*get_args(IfActive))
     metadata = metadata()
-    input = content(text=TextBlock, image=ImageBlock, document=DocumentBlock)
+    input = content(INPUT_BLOCKS, metadata={"description": "Required, but with `replaces`, to repeat that turn's."})
     notify = fields.Nested(NotificationTarget)
     spec = fields.Nested(ExecutionSpec, required=True)
     provider_credentials = Items(Tagged("source", CREDENTIALS), 1, 1 + MAX_FALLBACKS)
@@ -101,6 +106,11 @@ class CreateInvocation(SessionNaming):
                 raise ValidationError("cannot be combined with session_id", name)
 
     @validates_schema
+    def _has_input(self, body: Json, **_: Any) -> None:
+        if "input" not in body and "replaces" not in body:
+            raise ValidationError("is required", "input")
+
+    @validates_schema
     def _one_source_a_provider(self, body: Json, **_: Any) -> None:
         named = [selection.provider for selection in body.get("provider_credentials", ())]
         if len(set(named)) < len(named):
@@ -109,7 +119,9 @@ class CreateInvocation(SessionNaming):
     @post_load(pass_original=True)
     def _as_record(self, body: Json, sent: Json, **_: Any) -> TurnRequest:
         """The spec is snapshotted as it was sent, with its members in their order, less its secrets."""
-        content, media = separate(body.pop("input"))
+        content, media = separate(body.pop("input", []), "/input")
+        if "replaces" in body and body.get("if_active") != "reject":  # a live turn is among those replaced
+            body["if_active"] = "supersede"
         headers = {server["name"]: server.pop("headers", None) for server in sent["spec"].get("mcp_servers", ())}
         return TurnRequest(
             content=content,
@@ -129,7 +141,7 @@ class NudgeRequest(NamedTuple):
 
 
 class NudgeInvocation(Strict):
-    content = content(text=TextBlock)
+    content = content({"text": TextBlock}, required=True)
     idempotency_key = key()
 
     @post_load(pass_original=True)
@@ -137,7 +149,13 @@ class NudgeInvocation(Strict):
         return NudgeRequest(sent["content"], body.get("idempotency_key"))
 
 
-def _bounded(value: Any) -> None:
+class InterruptInvocation(Strict):
+    when_empty = {"immediate": False}
+
+    immediate = Flag(required=True)
+
+
+def bounded_result(value: Any) -> None:
     if deeper_than(value, MAX_RESULT_DEPTH):
         raise ValidationError(f"is nested more than {MAX_RESULT_DEPTH} deep")
     if len(encode(value)) > MAX_RESULT_BYTES:
@@ -146,7 +164,7 @@ def _bounded(value: Any) -> None:
 
 class SubmittedResult(Strict):
     tool_call_id = identifier("tcal", required=True)
-    content = fields.Raw(required=True, allow_none=True, validate=_bounded)
+    content = fields.Raw(required=True, allow_none=True, validate=bounded_result)
     is_error = Flag(load_default=False)
 
     @post_load

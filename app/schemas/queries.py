@@ -52,6 +52,12 @@ class PendingInputFilters(Paging):
     status = one_of(*get_args(NudgeStatus))
 
 
+class MessageQuery(Paging):
+    order = one_of("asc", "desc", load_default="asc")
+    current = flag(False)
+    include = one_of("reasoning")
+
+
 class TranscriptQuery(Paging):
     page_token = text()
 

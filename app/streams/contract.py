@@ -38,7 +38,8 @@ class ContractEncoder:
                 return self._durable(frames.InvocationResult(*ids, result), self._cursor(position))
             case events.TranscriptAdvanced(position, messages, changes):
                 cursor = self._cursor(position)
-                return self._durable(frames.TranscriptUpdate(self._session_id, messages, changes, cursor), cursor)
+                self._has_shown_deltas &= not messages  # they outlast news of a turn that is in line
+                return _on_wire(frames.TranscriptUpdate(self._session_id, messages, changes, cursor), cursor)
             case events.Closed(position, reason):
                 return _on_wire(frames.End(*ids, reason, self._cursor(position)))
         return b""

@@ -25,14 +25,17 @@ class InvocationStream(Stream):
         self._store, self._scope, self._invocation_id = store, scope, first.turn.id
         self._kept: list[views.Message] | None = []
         self._kept_bytes = 0
+        self._shown: views.Invocation | None = None
         self._show_read(first)
 
     def read(self) -> None:
         self._show_read(feed.read_turn(self._store.db, self._scope, self._invocation_id, self.position.sequence))
 
     def apply(self, update: Update) -> None:
-        turn = next(turn for turn in update.turns if turn.id == self._invocation_id)
-        self._show(turn, [message for message in update.messages if message.invocation_id == turn.id], update.to)
+        if turn := next((turn for turn in update.turns if turn.id == self._invocation_id), None):
+            self._show(turn, [message for message in update.messages if message.invocation_id == turn.id], update.to)
+        else:
+            self.advance(update.to, self._shown, replaces_previews=False)
 
     def _show_read(self, found: TurnWithMessages) -> None:
         messages = [views.message(message, found.turn.agent_id) for message in found.messages]
@@ -45,15 +48,16 @@ class InvocationStream(Stream):
         self._show(views.invocation(found.turn), messages, position)
 
     def _show(self, turn: views.Invocation, messages: list[views.Message], position: Position) -> None:
-        is_live, is_news = turn.status in LIVE, position.steps > self.position.steps
+        is_live, has_moved = turn.status in LIVE, position.steps > self.position.steps
+        position = position if has_moved else self.position
         unseen = [message for message in messages if message.sequence > self.position.sequence]
+        is_news = has_moved and (unseen or turn != self._shown)  # or another turn of the Session has moved
         kept = None if self._kept is None else self._kept + messages
-        ending = None if is_live else self._ending(turn, kept, position if is_news else self.position)
+        ending = None if is_live else self._ending(turn, kept, position)
         self._kept_bytes += len(encode(messages)) if is_live else 0
         self._kept = kept if self._kept_bytes <= MAX_KEPT_BYTES else None
-        if is_news:
-            has_reply = any(message.role == "assistant" for message in unseen)
-            self.advance(position, replaces_previews=has_reply or not is_live)
+        has_reply, self._shown = any(message.role == "assistant" for message in unseen), turn
+        self.advance(position, turn, replaces_previews=has_reply or not is_live)
         if isinstance(ending, events.LongTurnEnded):
             self.long_ending, self.ending = ending, "terminal"
         elif ending:

@@ -17,11 +17,12 @@ class TranscriptStream(Stream):
     def __init__(self, store: Store, scope: Scope, session_id: str, after: Position) -> None:
         super().__init__(session_id, after)
         self._store, self._scope, self.is_behind = store, scope, True
+        self._head: views.Invocation | None = None
 
     def read(self) -> None:
         """One page, so that a long transcript is never in memory whole."""
         state = self._store.load_session(self._scope, self.session_id)
-        cut = state.session.position
+        cut, self._head = state.session.position, views.invocation(state.turn) if state.turn else None
         messages, changes, reached = feed.page(self._store.db, state, self.position, cut, PAGE)
         if messages and reached.sequence == cut.sequence:
             _, changes, reached = feed.page(self._store.db, state, reached, cut, PAGE)
@@ -33,11 +34,14 @@ class TranscriptStream(Stream):
     def apply(self, update: Update) -> None:
         turns = {turn.id: turn for turn in update.turns}
         changes = [views.invocation_change(row, turns[row.invocation_id]) for row in update.transitions]
+        for turn in update.turns:  # a head that ends comes before the next
+            if not turn.queued_input:
+                self._head = turn if turn.status in LIVE else None
         self._show(update.messages, changes, update.to)
-        if not any(turn.status in LIVE for turn in update.turns):
+        if not self._head:
             self.ending = "terminal"
 
     def _show(self, messages: list[views.Message], changes: list[views.InvocationChange], to: Position) -> None:
+        self.advance(to, self._head, replaces_previews=any(message.role == "assistant" for message in messages))
         if messages or changes:
-            self.advance(to, replaces_previews=any(message.role == "assistant" for message in messages))
             self.events.append(events.TranscriptAdvanced(to, messages, changes))

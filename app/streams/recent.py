@@ -59,7 +59,7 @@ class Recent:
         """Keeps it, and the previews that it ends, for a stream that is between its first read and its first listen."""
         notice.update = notice.update.copy()  # or it would keep the whole batch alive
         past, draft = self._just_past.get(notice.session_id, []), self._drafts.get(notice.session_id)
-        if draft and draft.last.try_id.steps < notice.steps:
+        if draft and draft.last.try_id.steps < notice.steps and not notice.is_aside:
             past = past + self._drafts.pop(notice.session_id).so_far()
         self._just_past[notice.session_id] = [notice] if notice.steps == ERASED else [*past, notice][-PAST_ITEMS:]
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from app.streams import events
 from app.streams.listener import Item
 from models.codec import decoder
+from models.domain import views
 from models.domain.sessions import Position
 from tasks.bus.signals import Notice, Preview, TryId, Update
 
@@ -20,6 +21,7 @@ class Stream(ABC):
         self.long_ending: events.LongTurnEnded | None = None  # follows them
         self.ending: events.CloseReason | None = None
         self.is_behind = False  # there is more to read, once the events have been sent
+        self._claim: tuple[str, int] | None = None  # the running turn, and its attempt
         self._try_id: TryId | None = None  # of the model call being previewed
         self._offset: int | None = 0  # of its next preview; None once they are withdrawn
         self._has_previewed = False
@@ -32,18 +34,21 @@ class Stream(ABC):
     def apply(self, update: Update) -> None:
         """Takes the commit that directly follows this stream's position."""
 
-    def advance(self, position: Position, *, replaces_previews: bool) -> None:
-        """Previews that a commit outdates without replacing, as when a worker is lost, must be withdrawn."""
-        if position != self.position:
+    def advance(self, position: Position, turn: views.Invocation | None, *, replaces_previews: bool) -> None:
+        """`turn` is the one to preview. Previews that are outdated and not replaced, as a lost worker's, must go."""
+        claim = (turn.id, turn.attempt) if turn and turn.status == "running" else None
+        if (claim, position.sequence) != (self._claim, self.position.sequence):
             if self._has_previewed and not replaces_previews:
                 self._withdraw_previews(were_some_lost=False)
-            self.position, self._has_previewed = position, False
+            self._has_previewed = False
+        self.position, self._claim = position, claim
 
     def take(self, item: Item) -> None:
         if isinstance(item, Preview):
             if item.try_id.steps > self.position.steps and not self.is_behind:
                 self.read()
-            if item.try_id.steps == self.position.steps and not self.ending:
+            is_current = (item.invocation_id, item.attempt) == self._claim and item.sequence == self.position.sequence
+            if is_current and not self.ending:
                 self._preview(item)
         elif isinstance(item, Notice) and item.steps > self.position.steps:
             update = _decode_update(item.update)

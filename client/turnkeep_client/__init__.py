@@ -28,6 +28,7 @@ from turnkeep_client.errors import (
     Unauthenticated,
     Unreachable,
 )
+from turnkeep_client.histories.sending import Imported
 from turnkeep_client.inputs import attachment
 from turnkeep_client.resources import Invocation, Message, Result, Session, ToolCall
 from turnkeep_client.schemas import SchemaError
@@ -44,6 +45,7 @@ __all__ = [
     "Conflict",
     "Forbidden",
     "IdempotencyConflict",
+    "Imported",
     "InvalidRequest",
     "InvalidSignature",
     "Invocation",

@@ -27,6 +27,13 @@ class Turn(Generic[Output]):
         """Waits for the model to finish. Anything else raises a `NoAnswer`."""
         return finish(self._inner.answer())
 
+    def edit(self, input: Input, *, idempotency_key: str | None = None) -> "Turn[Output]":
+        """Starts a turn like this one, in place of it and all after it."""
+        return Turn(finish(self._inner.edit(input, idempotency_key=idempotency_key)))
+
+    def regenerate(self, *, idempotency_key: str | None = None) -> "Turn[Output]":
+        return Turn(finish(self._inner.regenerate(idempotency_key=idempotency_key)))
+
     result = call(AsyncTurn.result)
     text = stream(AsyncTurn.text)
     events = stream(AsyncTurn.events)
@@ -34,6 +41,7 @@ class Turn(Generic[Output]):
     submit = call(AsyncTurn.submit)
     nudge = call(AsyncTurn.nudge)
     interrupt = call(AsyncTurn.interrupt)
+    stop = call(AsyncTurn.stop)
     cancel = call(AsyncTurn.cancel)
 
 
@@ -66,6 +74,18 @@ class Client:
         """Returns once the turn is stored. From then on it outlives this process."""
         return Turn(finish(self._inner.start(input, output=output, **options)))
 
+    def edit(
+        self, invocation_id: str, input: Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> Turn[Output]:
+        """Starts a turn in place of that one and all after it. Its spec is that turn's, but for what is given here."""
+        return Turn(finish(self._inner.edit(invocation_id, input, output=output, **options)))
+
+    def regenerate(
+        self, invocation_id: str, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> Turn[Output]:
+        """An edit that keeps the input."""
+        return Turn(finish(self._inner.regenerate(invocation_id, output=output, **options)))
+
     def attach(
         self, invocation_id: str, *, tools: Sequence[AnyTool] = (), output: type[Output] | None = None
     ) -> Turn[Output]:
@@ -73,6 +93,9 @@ class Client:
         return Turn(self._inner.attach(invocation_id, tools=tools, output=output))
 
     run = call(Core.run)
+    stop = call(Core.stop)
+    fork = call(Core.fork)
+    import_messages = call(Core.import_messages)
 
     create_invocation = call(Core.create_invocation)
     list_invocations = listing(Core.list_invocations)
@@ -93,7 +116,10 @@ class Client:
     get_session = call(Core.get_session)
     update_session = call(Core.update_session)
     delete_session = call(Core.delete_session)
+    fork_session = call(Core.fork_session)
     list_session_messages = listing(Core.list_session_messages)
+    add_session_messages = call(Core.add_session_messages)
+    get_session_media = call(Core.get_session_media)
     get_session_transcript = stream(Core.get_session_transcript)
     stream_session_transcript = stream(Core.stream_session_transcript)
 

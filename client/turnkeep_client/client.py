@@ -1,17 +1,19 @@
 """The async client: the API's operations, and turns built on them."""
 
 from collections.abc import Sequence
-from typing import Any, Required, Self, Unpack
+from functools import partial
+from typing import Any, Self, Unpack
 
 import httpx2
 
 from turnkeep_client import inputs, params
 from turnkeep_client.answers import Answer, Output
 from turnkeep_client.errors import RequestError
+from turnkeep_client.histories.sending import Importing
 from turnkeep_client.io import AsyncIO
 from turnkeep_client.operations.invocations import InvocationOperations, or_new_key
 from turnkeep_client.operations.lookups import LookupOperations
-from turnkeep_client.operations.sessions import SessionOperations
+from turnkeep_client.resources import Invocation, Json
 from turnkeep_client.schemas import Shape
 from turnkeep_client.toolbox import AnyTool, Toolbox
 from turnkeep_client.transport import DEFAULT_RETRIES, Transport, given
@@ -19,16 +21,18 @@ from turnkeep_client.turn import AsyncTurn
 
 # The server's default of 3 leaves two rounds of tool calls, since the last iteration is offered no tools.
 ITERATIONS_WITH_TOOLS = 20
+OF_THE_SPEC = {*params.SpecOptions.__annotations__, "model", "fallback_models", "tools"}
+OF_ONE_ADMISSION = {"idempotency_key", "if_active", "replaces", "session_options"}
 
 
 class TurnOptions(params.SpecOptions, params.Admission, total=False):
-    model: Required[str]
-    """`provider/id`."""
+    model: str
+    """`provider/id`. Required, but in place of an earlier turn."""
     fallback_models: Sequence[str]
     tools: Sequence[AnyTool]
 
 
-class Core(InvocationOperations, SessionOperations, LookupOperations):
+class Core(InvocationOperations, Importing, LookupOperations):
     """What both clients do."""
 
     def __init__(self, transport: Transport) -> None:
@@ -49,26 +53,46 @@ class Core(InvocationOperations, SessionOperations, LookupOperations):
         self, input: inputs.Input, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
     ) -> AsyncTurn[Output]:
         """Returns once the turn is stored. From then on it outlives this process."""
-        admission = given(options)  # once the spec's members have been taken out
-        tools = admission.pop("tools", ())
-        model = admission.pop("model", "")
-        fallbacks = admission.pop("fallback_models", ())
-        spec_options = {name: admission.pop(name) for name in params.SpecOptions.__annotations__ if name in admission}
-        shape = _output_shape(output)
-        toolbox = self._toolbox(tools)
-        spec = _spec(model, spec_options, toolbox, shape)
-        if fallbacks:
-            spec["fallback_models"] = [_model_name(fallback) for fallback in fallbacks]
-        admission["idempotency_key"] = or_new_key(admission.get("idempotency_key"))
-        admitted = await self.create_invocation(inputs.blocks(input), spec, **admission)
-        return AsyncTurn(self, admitted.invocation_id, toolbox, shape, admission["idempotency_key"])
+        return await self._start(input, output, given(options), earlier_spec={})
+
+    async def edit(
+        self,
+        invocation_id: str,
+        input: inputs.Input | None,
+        *,
+        output: type[Output] | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> AsyncTurn[Output]:
+        """Starts a turn in place of that one and all after it. Its spec is that turn's, but for what is given here."""
+        old, changes = await self.get_invocation(invocation_id), given(options)
+        _require_same_payer(old, changes)
+        changes.setdefault("agent_key", (await self.get_agent(old.agent_id)).agent_key)
+        return await self._start(input, output, changes | {"replaces": invocation_id}, old.spec or {})
+
+    async def regenerate(
+        self, invocation_id: str, *, output: type[Output] | None = None, **options: Unpack[TurnOptions]
+    ) -> AsyncTurn[Output]:
+        """An edit that keeps the input."""
+        return await self.edit(invocation_id, None, output=output, **options)
 
     def attach(
         self, invocation_id: str, *, tools: Sequence[AnyTool] = (), output: type[Output] | None = None
     ) -> AsyncTurn[Output]:
         """A handle on a turn that was started earlier, by any process. Makes no request."""
-        shape = _output_shape(output)
-        return AsyncTurn(self, invocation_id, self._toolbox(tools), shape)
+        edit = partial(self.edit, invocation_id, tools=tools, output=output)
+        return AsyncTurn(self, invocation_id, self._toolbox(tools), _output_shape(output), edit)
+
+    async def _start(
+        self, input: inputs.Input | None, output: type[Output] | None, options: Json, earlier_spec: Json
+    ) -> AsyncTurn[Output]:
+        shape, toolbox = _output_shape(output), self._toolbox(options.get("tools", ()))
+        spec = _spec(earlier_spec, options, toolbox, shape)
+        admission = {name: value for name, value in options.items() if name not in OF_THE_SPEC}
+        admission["idempotency_key"] = key = or_new_key(admission.get("idempotency_key"))
+        admitted = await self.create_invocation(None if input is None else inputs.blocks(input), spec, **admission)
+        lasting = {name: value for name, value in options.items() if name not in OF_ONE_ADMISSION}
+        edit = partial(self.edit, admitted.invocation_id, output=output, **lasting)
+        return AsyncTurn(self, admitted.invocation_id, toolbox, shape, edit, key)
 
     def _toolbox(self, tools: Sequence[AnyTool]) -> Toolbox:
         return Toolbox(tools, run=self._transport.io.call)
@@ -103,10 +127,26 @@ def _output_shape(output: type[Output] | None) -> Shape[Output] | None:
     return None if output is None or output is str else Shape(output, "output")
 
 
-def _spec(model: str, options: dict[str, Any], toolbox: Toolbox, shape: Shape[Any] | None) -> params.Spec:
-    spec: Any = {**options, "model": _model_name(model)}
+def _require_same_payer(old: Invocation, options: Json) -> None:
+    source = old.provenance and old.provenance.credential_source
+    if source in ("caller_ephemeral", "tenant_byok") and "provider_credentials" not in options:
+        raise ValueError(
+            f"Turn {old.id} was paid for with a {source} key. Pass `provider_credentials` to say who pays."
+        )
+
+
+def _spec(earlier: Json, options: Json, toolbox: Toolbox, shape: Shape[Any] | None) -> params.Spec:
+    spec: Any = earlier | {name: options[name] for name in params.SpecOptions.__annotations__ if name in options}
+    if "model" in options or not earlier:
+        spec["model"] = _model_name(options.get("model", ""))
+    if options.get("fallback_models"):
+        spec["fallback_models"] = [_model_name(fallback) for fallback in options["fallback_models"]]
     if toolbox.declarations:
-        spec["tools"] = toolbox.declarations
+        anew = {tool.get("name") for tool in toolbox.declarations}
+        spec["tools"] = [
+            *(tool for tool in earlier.get("tools", ()) if tool["name"] not in anew),
+            *toolbox.declarations,
+        ]
     if shape:
         spec["structured_output"] = {"schema": shape.schema}
     if toolbox.declarations or shape or spec.get("mcp_servers"):

@@ -14,7 +14,7 @@ class Frame(Resource):
 
 
 class Delta(Frame):
-    """A preview. It stands until the next frame that is not a preview."""
+    """A preview. It stands until the next frame that is neither a preview nor news of a queued turn."""
 
     invocation_id: str
     attempt: int

@@ -93,7 +93,8 @@ class Notify(TypedDict):
 class Admission(SessionNaming, total=False):
     session_id: str | None
     idempotency_key: str | None
-    if_active: Literal["reject", "supersede", "interrupt"]
+    replaces: str | None
+    if_active: Literal["reject", "supersede", "interrupt", "queue"]
     metadata: Mapping[str, str]
     notify: Notify
     provider_credentials: Sequence[Json]
@@ -118,6 +119,13 @@ class TenantFilters(AgentFilters, total=False):
     tenant_key: str
     default_tenant: bool
     user_key: str
+
+
+class MessageFilters(Paging, total=False):
+    order: Literal["asc", "desc"]
+    current: bool
+    """Leaves out replaced turns."""
+    include: Literal["reasoning"]
 
 
 class SessionFilters(TenantFilters, total=False):

@@ -49,6 +49,10 @@ class ResultsReceipt(Resource):
     pending_tool_calls: list[ToolCall]
 
 
+class AddedMessages(Resource):
+    messages: list[Message]
+
+
 class TranscriptPart(Resource):
     messages: list[Message]
     invocation_changes: list[InvocationChange]

@@ -79,6 +79,7 @@ class Standing(Resource):
     provenance: Provenance | None
     structured_output: Json | None
     structured_output_provenance: Json | None
+    replaced_by: str | None = None
 
 
 class Invocation(Standing):
@@ -97,6 +98,7 @@ class Invocation(Standing):
     updated_at: datetime
     ended_at: datetime | None
     pending_tool_calls: list[ToolCall] = []
+    queued_input: list[Json] = []
 
 
 class InvocationChange(Standing):
@@ -128,6 +130,11 @@ class Result(Resource):
     output_text: str | None
 
 
+class Origin(Resource):
+    session_id: str
+    through_sequence: int
+
+
 class Session(Resource):
     id: str
     agent_id: str | None
@@ -144,6 +151,7 @@ class Session(Resource):
     created_at: datetime
     updated_at: datetime
     pending_tool_calls: list[ToolCall] = []
+    forked_from: Origin | None = None
 
 
 class Agent(Resource):

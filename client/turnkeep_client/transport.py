@@ -20,7 +20,7 @@ Members = Mapping[str, Any]
 log = logging.getLogger("turnkeep_client")
 to_json = TypeAdapter[Any](Any).dump_json
 
-JSON, EVENTS = "application/json", "text/event-stream"
+JSON, EVENTS, ANY_TYPE = "application/json", "text/event-stream", "*/*"
 DEFAULT_RETRIES = 8
 
 
@@ -104,7 +104,8 @@ class Transport:
         accept = request.headers["Accept"]
         try:
             response = await self.io.open(request)
-            is_as_asked = response.is_success and accept in response.headers.get("Content-Type", "")
+            has_type = accept == ANY_TYPE or accept in response.headers.get("Content-Type", "")
+            is_as_asked = response.is_success and has_type
             is_stream = is_as_asked and accept == EVENTS
             if not is_stream:
                 await self.io.read(response)

@@ -1,6 +1,6 @@
 """A handle on one turn. It holds nothing that the turn needs, so any process can make another from the ID."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 from typing import Any, Generic
@@ -8,6 +8,7 @@ from typing import Any, Generic
 from turnkeep_client.answers import Answer, Output, TurnWaiting, answer_of
 from turnkeep_client.draft import Draft
 from turnkeep_client.frames import Frame, InvocationResult, InvocationUpdate
+from turnkeep_client.inputs import Input
 from turnkeep_client.operations.invocations import InvocationOperations
 from turnkeep_client.replies import NudgeReceipt, ResultsReceipt
 from turnkeep_client.resources import Invocation, Result
@@ -19,13 +20,20 @@ class AsyncTurn(Generic[Output]):
     """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
 
     def __init__(
-        self, api: InvocationOperations, id: str, toolbox: Toolbox, shape: Shape[Output] | None, key: str | None = None
+        self,
+        api: InvocationOperations,
+        id: str,
+        toolbox: Toolbox,
+        shape: Shape[Output] | None,
+        edit: Callable[..., Awaitable["AsyncTurn[Output]"]],
+        key: str | None = None,
     ) -> None:
         self.id = id
         self.idempotency_key = key
         self._api = api
         self._toolbox = toolbox
         self._shape = shape
+        self._edit = edit
         self._result: Result | None = None
 
     async def answer(self) -> Answer[Output]:
@@ -80,6 +88,17 @@ class AsyncTurn(Generic[Output]):
 
     async def interrupt(self) -> Invocation:
         return await self._api.interrupt_invocation(self.id)
+
+    async def stop(self) -> Invocation:
+        """Hangs up on the model, and keeps the text so far."""
+        return await self._api.stop(self.id)
+
+    async def edit(self, input: Input, *, idempotency_key: str | None = None) -> "AsyncTurn[Output]":
+        """Starts a turn like this one, in place of it and all after it."""
+        return await self._edit(input, idempotency_key=idempotency_key)
+
+    async def regenerate(self, *, idempotency_key: str | None = None) -> "AsyncTurn[Output]":
+        return await self._edit(None, idempotency_key=idempotency_key)
 
     async def cancel(self) -> Invocation:
         return await self._api.cancel_invocation(self.id)

@@ -8,12 +8,13 @@ from functools import partial
 from msgspec import Struct
 
 from models.access import signing_keys
-from models.admission import lookup, policy
+from models.admission import lookup, policy, replacements, replays
 from models.admission.binding import Binder
 from models.admission.lookup import Found
 from models.admission.new_sessions import bind_agent, new_session
 from models.admission.quotas import Quotas
 from models.admission.request import TurnRequest
+from models.domain.blocks import InputBlock
 from models.domain.scope import Scope
 from models.domain.sessions import Session
 from models.domain.spec import SpecSnapshot
@@ -21,7 +22,7 @@ from models.domain.state import State
 from models.domain.turns import Progress, Turn
 from models.errors import Refusal, invalid, not_found
 from models.ids import new_id
-from models.rules import lifecycle
+from models.rules import lifecycle, line, replacing
 from models.rules.change import Change, TurnChange
 from models.settings import Settings
 from models.storage.retries import until_committed
@@ -43,7 +44,7 @@ class Admissions:
         self._store, self._settings, self._quotas = store, settings, Quotas(store.db, settings)
 
     def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], None]) -> Admission:
-        if scope.session_id and not (request.session_id or request.session_key):
+        if scope.session_id and not (request.replaces or request.session_id or request.session_key):
             raise Refusal("forbidden", "This key is bound to one Session and cannot create another.")
         return until_committed(partial(self._attempt, scope, request, check_rate))
 
@@ -54,29 +55,45 @@ class Admissions:
         if found.replayed:
             return _replay(scope, request, found.replayed, found.now)
         check_rate(session.tenant_key)
-        change = self._store.change(State(found.now, session, found.turn, found.nudges))
-        turn = self._new_turn(change, request, found)  # first, so that a bad request stops nothing
-        if found.turn and self._stop(rival := change.of(found.turn), request):
-            self._store.commit(change)
-            return Admission(rival.turn, change.now, rival)
-        admitted = _begin(change, turn, request, found)
-        with nullcontext() if found.turn else self._quotas.room_for_a_turn(session):
+        change = self._store.change(State(found.now, session, found.turn, found.nudges, found.next_turn))
+        content = self._input(session, request, found)
+        turn = self._new_turn(change, request, found, content)  # first, so that a bad request stops nothing
+        if found.turn and request.if_active == "reject":
+            raise line.session_is_busy(found.turn)
+        notes = replacements.replace(self._store, change, found.replaced, turn.id) if found.replaced else []
+        head = change.of(found.turn) if found.turn else None
+        if head and not found.replaced and request.if_active != "queue":
+            self._make_way(head, request)
+            if head.turn.is_live and not session.line:
+                self._store.commit(change)
+                return Admission(head.turn, change.now, head)
+        admitted = _add(change, turn, request, found)
+        if head and head.turn.is_live:
+            line.join(admitted, content, at_the_front=request.if_active == "interrupt")
+        else:
+            turn.first_sequence = admitted.append("user", [*notes, *content]).sequence
+            admitted.move_to("queued")
+        with nullcontext() if head else self._quotas.room_for_a_turn(session):
             self._store.commit(change)
         return Admission(turn, change.now, admitted)
 
-    def _stop(self, rival: TurnChange, request: TurnRequest) -> bool:
-        """Does to the live turn what `if_active` says. True if it has yet to end."""
-        if request.if_active == "reject":
-            raise session_is_busy(rival.turn)
-        if request.if_active == "supersede":
-            lifecycle.cancel(rival)
-        else:
-            lifecycle.interrupt(rival, self._store.spec(rival.turn))
-        return rival.turn.is_live
+    def _input(self, session: Session, request: TurnRequest, found: Found) -> list[InputBlock]:
+        if not found.replaced:
+            return request.content
+        replacing.check(found.replaced)
+        return request.content or replacements.input_of(self._store.db, session, found.replaced)
 
-    def _new_turn(self, change: Change, request: TurnRequest, found: Found) -> Turn:
+    def _make_way(self, head: TurnChange, request: TurnRequest) -> None:
+        """Stops the head, or asks it to stop. Its place goes to the new turn, not to the next in line."""
+        head.whole.next_turn = None
+        if request.if_active == "supersede":
+            lifecycle.cancel(head)
+        else:
+            lifecycle.interrupt(head, self._store.spec(head.turn))
+
+    def _new_turn(self, change: Change, request: TurnRequest, found: Found, content: list[InputBlock]) -> Turn:
         session, spec, now = change.session, request.spec, change.now
-        policy.check(spec, request.content)
+        policy.check(spec, content)
         limits = policy.resolve_limits(spec, self._settings)
         if session.compaction and session.compaction.model.provider != spec.model.provider:
             raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
@@ -111,7 +128,7 @@ class Admissions:
         )
 
 
-def _begin(change: Change, turn: Turn, request: TurnRequest, found: Found) -> TurnChange:
+def _add(change: Change, turn: Turn, request: TurnRequest, found: Found) -> TurnChange:
     session, admitted = change.session, change.of_new(turn)
     if session.version == 0 and (asked := request.session_options.compaction):
         session.compaction = policy.resolve_compaction(asked, request.spec.model)
@@ -119,17 +136,17 @@ def _begin(change: Change, turn: Turn, request: TurnRequest, found: Found) -> Tu
         body = request.spec_as_sent
         change.rows.append(SpecSnapshot(turn.spec_id, session.app_id, lookup.spec_digest(session.app_id, body), body))
     change.media = request.media
-    turn.first_sequence = admitted.append("user", request.content).sequence
-    admitted.move_to("queued")
     change.restart_retention()
     return admitted
 
 
 def _resolve_session(scope: Scope, request: TurnRequest, found: Found, tenant_key: str | None) -> Session:
     session = found.session
-    if request.session_id:
+    if request.replaces or request.session_id:
         if not (session and scope.sees(session) and tenant_key in (None, session.tenant_key)):
-            raise not_found("Session")
+            raise not_found("Invocation to replace" if request.replaces else "Session")
+        if request.session_id not in (None, session.id) or request.session_key not in (None, session.session_key):
+            raise invalid("/replaces", "is not a turn of the Session that the request names")
         if session.agent_id not in (None, found.agent_id):
             raise not_found("Session of this Agent")
     elif scope.session_id and not (session and scope.sees(session)):
@@ -140,13 +157,5 @@ def _resolve_session(scope: Scope, request: TurnRequest, found: Found, tenant_ke
 def _replay(scope: Scope, request: TurnRequest, original: Turn, now: datetime) -> Admission:
     if scope.session_id not in (None, original.session_id):  # first, or the paths would tell of another's request
         raise not_found("Session")
-    given, kept = request.fingerprint, original.fingerprint
-    if differing := sorted(path for path in given | kept if given.get(path) != kept.get(path)):
-        message = "This idempotency key was already used with a different request."
-        raise Refusal("idempotency_conflict", message, conflicting_paths=differing)
+    replays.require_same(request.fingerprint, original.fingerprint)
     return Admission(original, now)
-
-
-def session_is_busy(turn: Turn, **details: bool) -> Refusal:
-    message = "This Session already has a turn that has not ended."
-    return Refusal("session_invocation_active", message, invocation_id=turn.id, status=turn.status, **details)

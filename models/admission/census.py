@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from models.storage.database import Database
 from models.storage.queries import Query
-from models.storage.tables import IS_LIVE, invocations
+from models.storage.tables import IS_HEAD, invocations
 
 TENANTS_LISTED = 100
 
@@ -37,7 +37,7 @@ def take(db: Database, app_id: str) -> Census:
     total = sa.cast(sa.func.sum(live).over(), sa.BigInteger)
     tenants = (
         sa.select(invocations.c.tenant_key, live.label("live"), total.label("total"))
-        .where(IS_LIVE, invocations.c.app_id == app_id)
+        .where(IS_HEAD, invocations.c.app_id == app_id)
         .group_by(invocations.c.tenant_key)
     )
     rows = db.all(Query(tenants.order_by(live.desc()).limit(TENANTS_LISTED), _Row))

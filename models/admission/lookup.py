@@ -33,6 +33,8 @@ class Found(Struct):
     session: Session | None = None
     turn: Turn | None = None
     nudges: list[Nudge] = []
+    next_turn: Turn | None = None
+    replaced: Turn | None = None
 
 
 def spec_digest(app_id: str, spec: Json) -> str:
@@ -41,14 +43,14 @@ def spec_digest(app_id: str, spec: Json) -> str:
 
 
 def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
-    selector = "session_id" if request.session_id else "session_key" if request.session_key else None
+    selector = next((name for name in ("replaces", "session_id", "session_key") if getattr(request, name)), None)
     return db.all(
         _query(selector),
         app_id=scope.app_id,
         tenant_key=tenant_key or DEFAULT_TENANT,
         agent_key=request.agent_key,
         idempotency_key=request.idempotency_key,
-        selected=request.session_id or request.session_key,
+        selected=selector and getattr(request, selector),
         digest=spec_digest(scope.app_id, request.spec_as_sent),
         providers=" ".join(model.provider for model in request.spec.models.values()),
     )[0]
@@ -58,7 +60,7 @@ def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | Non
 def _query(selector: str | None) -> Prepared[Found]:
     session, turn, key = tables.sessions.c, tables.invocations.c, tables.provider_keys.c
     agent = sa.select(AGENT_ID.label("id")).subquery("agent")
-    tenant_key: Any = session.tenant_key if selector == "session_id" else text("tenant_key")
+    tenant_key: Any = session.tenant_key if selector in ("session_id", "replaces") else text("tenant_key")
     same_key = turn.idempotency_key == text("idempotency_key"), turn.agent_id == agent.c.id
     usable_keys = sa.select(tables.provider_keys).where(
         key.app_id == text("app_id"),
@@ -74,8 +76,14 @@ def _query(selector: str | None) -> Prepared[Found]:
     )
     if selector is None:
         return Prepared(query.add_columns(NOW.label("now")), Found)
-    selected = session[selector.replace("session_id", "id")] == text("selected")
-    if selector == "session_key":
+    if selector == "replaces":
+        is_replaced = turn.id == text("selected")
+        selected = session.id == sa.select(turn.session_id).where(is_replaced).correlate(None).scalar_subquery()
+        query = query.add_columns(whole(tables.invocations, "replaced", is_replaced))
+    elif selector == "session_id":
+        selected = session.id == text("selected")
+    else:
+        selected = session.session_key == text("selected")
         selected &= (session.agent_id == agent.c.id) & (session.tenant_key == tenant_key)
     joined = agent.outerjoin(tables.sessions, selected).outerjoin(live_turn, sa.true())
     return Prepared(query.add_columns(*state_columns(live_turn)).select_from(joined), Found)

@@ -19,7 +19,7 @@ from models.errors import Refusal
 from models.settings import Settings
 from models.storage.database import Database
 from models.storage.queries import Count, Query
-from models.storage.tables import IS_LIVE, invocations
+from models.storage.tables import IS_HEAD, invocations
 
 MOST_ADMISSIONS_A_SECOND = 5000  # of one App, in the whole installation
 # No count sees admissions that have yet to commit. Room is kept for this many, and for ours in this many processes.
@@ -97,7 +97,7 @@ class Quotas:
     def _lock_and_check(self, quota: Quota) -> None:
         lock = zlib.crc32(" ".join(quota.columns.values()).encode())
         self._db.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
-        live = sa.select(sa.func.count().label("count")).select_from(invocations).where(IS_LIVE)
+        live = sa.select(sa.func.count().label("count")).select_from(invocations).where(IS_HEAD)
         if self._db.all(Query(live.filter_by(**quota.columns), Count))[0].count >= quota.limit:
             message = f"This {quota.owner} has {quota.limit} turns that have not ended."
             raise Refusal("rate_limited", message, limit=quota.limit, retry_after=1)

@@ -5,12 +5,15 @@ from typing import Literal
 from msgspec import Struct, to_builtins
 
 from models.access.credentials import Secrets, Selection
-from models.codec import Json, digest
+from models.admission.replays import fingerprint_of
+from models.codec import Json
 from models.domain.blocks import InputBlock
-from models.domain.pacing import breathe
 from models.domain.spec import CallbackTool, ModelSelection, Spec
 from models.domain.turns import Notify
 from models.domain.views import Retention
+from models.rules.importing import Given
+
+IfActive = Literal["reject", "supersede", "interrupt", "queue"]
 
 
 class CompactionRequest(Struct, frozen=True):
@@ -36,8 +39,9 @@ class TurnRequest(SessionRequest, kw_only=True):
     agent_key: str
     idempotency_key: str
     session_id: str | None = None
-    if_active: Literal["reject", "supersede", "interrupt"] = "reject"
-    content: list[InputBlock]
+    replaces: str | None = None
+    if_active: IfActive = "reject"
+    content: list[InputBlock]  # empty to repeat that of the turn which it replaces
     media: dict[str, str]  # as base64, by digest
     spec: Spec
     spec_as_sent: Json  # less its secrets
@@ -57,18 +61,14 @@ class TurnRequest(SessionRequest, kw_only=True):
         material = {
             "/session_id": self.session_id,
             "/session_key": self.session_key,
+            "/replaces": self.replaces,
             "/input": to_builtins(self.content),
             "/spec": self.spec_as_sent,
             "/metadata": self.metadata,
             "/notify": to_builtins(self.notify),
             "/if_active": None if self.if_active == "reject" else self.if_active,
         }
-        digests = {}
-        for path, value in material.items():
-            breathe()
-            if value:
-                digests[path] = digest(value)[:32]
-        return digests
+        return fingerprint_of(material)
 
     @property
     def signed_path(self) -> str | None:
@@ -77,3 +77,15 @@ class TurnRequest(SessionRequest, kw_only=True):
             if isinstance(tool, CallbackTool):
                 return f"/spec/tools/{index}/callback"
         return "/notify" if self.notify else None
+
+
+class ImportRequest(Struct):
+    idempotency_key: str
+    messages: list[Given]  # with the caller's own IDs for tool calls
+    media: dict[str, str]
+
+
+class ForkRequest(Struct):
+    idempotency_key: str
+    through_sequence: int | None = None
+    session_key: str | None = None

@@ -36,6 +36,10 @@ class Written(Tagged, kw_only=True, frozen=True):
             return structs.replace(self, **{provider: attached})
         return structs.replace(self, of_named_providers={provider: attached})
 
+    @property
+    def natives(self) -> list[Json]:
+        return [attached for name in (*WITH_OWN_MEMBER, *self.of_named_providers) if (attached := self.native(name))]
+
 
 class Text(Written, tag="text", frozen=True):
     text: str
@@ -59,6 +63,8 @@ class ServerToolUse(Written, tag="server_tool_use", frozen=True):
 
 class Native(Written, tag="_native", frozen=True):
     """Reasoning or search results, which only the provider that made them can read."""
+
+    thought: str | None = field(default=None, name="_thought")  # as previewed, where the provider's own form lacks it
 
 
 class Reminder(Written, tag="_reminder", frozen=True):

@@ -1,11 +1,13 @@
 """The blocks of a message as a read shows them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from models.codec import Json
 from models.domain import blocks
+from models.domain.reasoning import thoughts
 
 
 class Shown(Struct, tag_field="type", omit_defaults=True):
@@ -48,6 +50,12 @@ class ToolResultContent(Shown, tag="tool_result"):
     is_error: bool = False
 
 
+class ThinkingContent(Shown, tag="thinking"):
+    """Only in a read that asks for reasoning."""
+
+    thinking: str
+
+
 class RedactedContent(Shown, tag="redacted"):
     """Stands for a message that holds only reasoning."""
 
@@ -59,12 +67,15 @@ Content = (
     | ToolUseContent
     | ServerToolUseContent
     | ToolResultContent
+    | ThinkingContent
     | RedactedContent
 )
 
 
-def shown(content: list[blocks.Block]) -> list[Content]:
-    return [public for block in content if (public := _shown(block))] or [RedactedContent()]
+def shown(content: Sequence[blocks.Block], *, with_reasoning: bool = False) -> list[Content]:
+    words = thoughts(content) if with_reasoning else {}
+    each = (ThinkingContent(words[index]) if index in words else _shown(block) for index, block in enumerate(content))
+    return [public for public in each if public] or [RedactedContent()]
 
 
 def _shown(block: blocks.Block) -> Content | None:

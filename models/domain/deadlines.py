@@ -14,6 +14,8 @@ class Deadline(NamedTuple):
 def nearest(turn: Turn) -> Deadline | None:
     """The nearest deadline of a live turn. One that waits without bound has none."""
     limits, progress = turn.limits, turn.progress
+    if turn.status == "in_line":
+        return None
     if turn.status == "waiting":
         if limits.waiting_timeout_seconds is None:
             return None
@@ -31,4 +33,5 @@ def overdue(turn: Turn, now: datetime) -> Deadline | None:
 
 
 def total(turn: Turn, now: datetime) -> datetime:
-    return turn.deadline_at + (now - turn.progress.since) if turn.status == "waiting" else turn.deadline_at
+    is_stopped = turn.status in ("waiting", "in_line")
+    return turn.deadline_at + (now - turn.progress.since) if is_stopped else turn.deadline_at

@@ -16,6 +16,8 @@ MAX_IMAGE_BYTES, MAX_DOCUMENT_BYTES, MAX_SIDE_PIXELS = 5 * MIB, 16 * MIB, 8000
 MAX_HEADER_READS = 20_000  # a real header takes a few dozen
 # How each type of image begins, in base64.
 IMAGE_TYPES = {"image/gif": "R0lGOD", "image/jpeg": "/9j/", "image/png": "iVBORw0KGg", "image/webp": "UklGR"}
+PDF = "application/pdf"
+DIGEST = "sha256:[0-9a-f]{64}"
 
 
 class BadMedium(Exception):
@@ -54,11 +56,15 @@ def describe(media_type: str, data: str, title: str | None = None) -> Image | Do
     return Image(media_type, decoded.size, decoded.digest, title)
 
 
+def type_of(data: str) -> str:
+    """Of a medium that has been checked, and so is a PDF if it is no image."""
+    return next((media_type for media_type, start in IMAGE_TYPES.items() if data.startswith(start)), PDF)
+
+
 def image_type(data: str) -> str:
-    for media_type, start in IMAGE_TYPES.items():
-        if data.startswith(start):
-            return media_type
-    raise BadMedium("is not a GIF, JPEG, PNG or WebP image")
+    if (media_type := type_of(data)) == PDF:
+        raise BadMedium("is not a GIF, JPEG, PNG or WebP image")
+    return media_type
 
 
 def longest_side(data: str) -> int:

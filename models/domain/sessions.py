@@ -40,6 +40,13 @@ class Compaction(Struct, frozen=True):
     model: ModelSelection
 
 
+class Origin(Struct, frozen=True):
+    """Where a fork was made from. That Session may since have been erased."""
+
+    session_id: str
+    through_sequence: int
+
+
 START = Position(0, 0)
 
 
@@ -54,6 +61,8 @@ class Session(Struct, kw_only=True):
     ttl_seconds: int | None = None
     metadata: dict[str, str] | None = None
     usage: Usage | None = None
+    forked_from: Origin | None = None
+    line: list[str] | None = None  # the turns that wait behind its head, in order
     version: int = 0  # guards every commit
     sequence: int = 0  # of the last message
     revision: int = 0  # of the last status change
@@ -78,10 +87,11 @@ class Message(Struct):
     created_at: datetime
     is_answer: bool = False
     omitted: bool = False  # from what later turns send to the model
+    replaced_at: int | None = None  # the sequence at which the turn that replaced its turn begins
 
 
 class Transition(Struct):
-    """A turn's change of status."""
+    """A turn's change of status, or its replacement."""
 
     session_id: str
     revision: int
@@ -89,6 +99,16 @@ class Transition(Struct):
     status: Status
     through_sequence: int
     occurred_at: datetime
+    replaced_by: str | None = None
+
+
+class Fork(Struct):
+    """The request that made a fork, so that it makes no other."""
+
+    source_id: str
+    idempotency_key: str
+    session_id: str
+    fingerprint: dict[str, str]
 
 
 class Summary(Struct):

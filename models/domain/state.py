@@ -15,6 +15,7 @@ class State(Struct):
     session: Session
     turn: Turn | None = None
     nudges: list[Nudge] = []
+    next_turn: Turn | None = None  # the first in the Session's line
 
     @property
     def the_turn(self) -> Turn:

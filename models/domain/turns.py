@@ -7,12 +7,14 @@ from typing import Literal
 from msgspec import Struct
 
 from models.codec import Json
-from models.domain.blocks import ToolMode
+from models.domain.blocks import InputBlock, ToolMode
 from models.domain.routes import KeySource, Route
 from models.domain.tools import McpTool
 from models.domain.usage import Usage
 
 Status = Literal["queued", "running", "waiting", "completed", "incomplete", "failed", "cancelled"]
+# A turn that is in line waits behind its Session's head. To callers it is `queued`.
+StoredStatus = Literal[Status, "in_line"]
 StopReason = Literal["end_turn", "interrupted", "max_iterations", "deadline", "max_output_tokens", "max_estimated_cost"]
 NudgeStatus = Literal["pending", "drained", "expired", "cancelled"]
 FailureCode = Literal[
@@ -28,7 +30,8 @@ FailureCode = Literal[
 ]
 TurnEvent = Literal["invocation.settled", "invocation.waiting"]
 
-LIVE = ("queued", "running", "waiting")
+LIVE = ("in_line", "queued", "running", "waiting")
+NO_MODEL = "none"  # the provider and model of a turn that holds imported messages
 
 
 class Limits(Struct, omit_defaults=True, frozen=True):
@@ -91,6 +94,7 @@ class Progress(Struct, omit_defaults=True):
     output_fault: str = "missing"
     traceparent: str | None = None
     mcp_sessions: str | None = None  # encrypted, since a session ID can stand in for a credential
+    queued_input: list[InputBlock] | None = None  # until it joins the transcript
 
 
 class Turn(Struct, kw_only=True):
@@ -116,7 +120,7 @@ class Turn(Struct, kw_only=True):
     key_version_id: str | None = None
     fallbacks: list[Route] | None = None
     secrets: str | None = None
-    status: Status = "queued"
+    status: StoredStatus = "queued"
     stop_reason: StopReason | None = None
     error: Failure | None = None
     usage: Usage | None = None
@@ -124,6 +128,8 @@ class Turn(Struct, kw_only=True):
     first_sequence: int = 0  # a turn's messages are consecutive
     last_sequence: int = 0
     progress: Progress
+    must_hang_up: bool = False
+    replaced_by: str | None = None
     lease_token: str | None = None
     lease_expires_at: datetime | None = None
     attend_at: datetime | None = None
@@ -135,6 +141,14 @@ class Turn(Struct, kw_only=True):
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def shown_status(self) -> Status:
+        return "queued" if self.status == "in_line" else self.status
+
+    @property
+    def has_begun(self) -> bool:
+        return self.progress.queued_input is None
 
     @property
     def routes(self) -> list[Route]:

@@ -71,6 +71,8 @@ class Invocation(View):
     updated_at: Timestamp
     ended_at: Timestamp | None
     pending_tool_calls: list[PendingToolCall] = []
+    queued_input: list[Content] = []
+    replaced_by: str | None = None
 
 
 class Message(View):
@@ -102,6 +104,7 @@ class InvocationChange(View):
     provenance: Provenance | None
     structured_output: Json | None
     structured_output_provenance: OutputProvenance | None
+    replaced_by: str | None = None
 
 
 class Retention(View):
@@ -124,6 +127,7 @@ class Session(View):
     created_at: Timestamp
     updated_at: Timestamp
     pending_tool_calls: list[PendingToolCall] = []
+    forked_from: sessions.Origin | None = None
 
 
 class Agent(View):
@@ -182,7 +186,7 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
         session_id=turn.session_id,
         spec_id=turn.spec_id,
         spec=spec,
-        status=turn.status,
+        status=turn.shown_status,
         stop_reason=turn.stop_reason,
         attempt=turn.attempt,
         error=turn.error,
@@ -198,11 +202,13 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
         updated_at=turn.updated_at,
         ended_at=turn.ended_at,
         pending_tool_calls=pending_tool_calls(turn),
+        queued_input=shown(progress.queued_input) if progress.queued_input else [],
+        replaced_by=turn.replaced_by,
     )
 
 
-def message(row: sessions.Message, agent_id: str | None) -> Message:
-    content = shown(row.content)
+def message(row: sessions.Message, agent_id: str | None, *, with_reasoning: bool = False) -> Message:
+    content = shown(row.content, with_reasoning=with_reasoning)
     view = Message(
         row.id, row.session_id, agent_id or "", row.invocation_id, row.sequence, row.role, content, row.created_at
     )
@@ -231,6 +237,7 @@ def invocation_change(row: sessions.Transition, turn: Invocation | None) -> Invo
         provenance=ended.provenance if ended else None,
         structured_output=ended.structured_output if ended else None,
         structured_output_provenance=ended.structured_output_provenance if ended else None,
+        replaced_by=row.replaced_by,
     )
 
 
@@ -246,11 +253,12 @@ def session(row: sessions.Session, live_turn: Turn | None) -> Session:
         expires_at=row.expires_at,
         metadata=row.metadata,
         active_invocation_id=live_turn.id if live_turn else None,
-        active_invocation_status=live_turn.status if live_turn else None,
+        active_invocation_status=live_turn.shown_status if live_turn else None,
         usage=row.usage,
         created_at=row.created_at,
         updated_at=row.updated_at,
         pending_tool_calls=pending_tool_calls(live_turn),
+        forked_from=row.forked_from,
     )
 
 

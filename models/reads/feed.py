@@ -13,7 +13,8 @@ from models.domain.sessions import Message, Position, Session, Transition
 from models.domain.state import State
 from models.domain.turns import Turn
 from models.errors import not_found
-from models.reads.page_bytes import PAGE_BYTES, bounded
+from models.reads import history
+from models.reads.page_bytes import bounded
 from models.rules.change import TurnChange
 from models.storage.database import Database
 from models.storage.queries import Prepared, array_of, number, text, whole
@@ -35,7 +36,7 @@ class TurnWithMessages(Struct):
         return views.result(views.invocation(self.turn, spec_as_sent), shown)
 
 
-class Ending(Transition):
+class Ending(Transition, kw_only=True):
     turn: Turn | None
 
 
@@ -44,27 +45,15 @@ class Moved(Struct):
     steps: int | None
 
 
-def _page_of_messages(session_id: Any, after: Any, through: Any) -> sa.Select[Any]:
-    """Measures one message at a time, so that Postgres unpacks none beyond the page."""
-    start = sa.select(after.label("sequence"), sa.literal_column("0").label("bytes")).cte("measured", recursive=True)
-    size = sa.select(sa.func.octet_length(sa.cast(messages.c.content, sa.Text))).where(
-        messages.c.session_id == session_id, messages.c.sequence == start.c.sequence + 1
-    )
-    step = sa.select(start.c.sequence + 1, start.c.bytes + size.correlate(start).scalar_subquery())
-    measured = start.union_all(step.where(start.c.sequence < through, start.c.bytes < PAGE_BYTES))
-    last = sa.select(sa.func.max(measured.c.sequence)).scalar_subquery()
-    in_page = messages.c.session_id == session_id, messages.c.sequence > after, messages.c.sequence <= last
-    return sa.select(messages).where(*in_page).order_by(messages.c.sequence)
-
-
 def _of_turn(column: Any) -> sa.ScalarSelect[Any]:
     return sa.select(column).where(invocations.c.id == text("id")).correlate(None).scalar_subquery()
 
 
-_own_messages = _page_of_messages(
+_own_messages = history.page_query(
     _of_turn(invocations.c.session_id),
     _of_turn(sa.func.greatest(invocations.c.first_sequence - 1, number("after"))),
     _of_turn(invocations.c.last_sequence),
+    history.MOST_A_PAGE,
 )
 _TURN = Prepared(
     sa.select(
@@ -76,8 +65,6 @@ _TURN = Prepared(
     .where(invocations.c.id == text("id")),
     TurnWithMessages,
 )
-
-_MESSAGES = Prepared(_page_of_messages(text("id"), number("after"), number("through")), Message)
 
 _ended_by = invocations.c.id == transitions.c.invocation_id, invocations.c.status == transitions.c.status
 _in_range = transitions.c.revision > number("after"), transitions.c.revision <= number("through")
@@ -105,8 +92,8 @@ def as_admitted(change: TurnChange) -> TurnWithMessages:
 
 
 def messages_between(db: Database, session: Session, after: int, through: int) -> list[Message]:
-    """The first of them, up to about PAGE_BYTES, and at least one. Go on from the last one's sequence."""
-    found = db.all(_MESSAGES, id=session.id, after=after, through=through)
+    """The first page of them, which holds at least one. Go on from the last one's sequence."""
+    found = history.page(db, session, after, through) if after < through else []
     if not found and after < through:  # sequences have no gaps, so it has been erased
         raise not_found("Session")
     return found

@@ -17,7 +17,7 @@ from models.reads.page_bytes import bounded
 from models.storage import tables
 from models.storage.database import Database
 from models.storage.queries import Id, Query, visible_rows, whole
-from models.storage.tables import IS_LIVE, invocations, nudges
+from models.storage.tables import IS_HEAD, invocations, nudges
 
 T = TypeVar("T")
 
@@ -68,16 +68,19 @@ def agent(db: Database, scope: Scope, wanted_id: str) -> views.Agent:
 
 def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Session | None]:
     table = tables.sessions
-    live_turn = whole(invocations, "turn", invocations.c.session_id == table.c.id, IS_LIVE)
+    live_turn = whole(invocations, "turn", invocations.c.session_id == table.c.id, IS_HEAD)
     query = _page(visible_rows(scope, table).filter_by(**filters).add_columns(live_turn), table, after, limit)
     return [views.session(row, row.turn) if row else None for row in db.all(bounded(query, ListedSession))]
 
 
 def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Invocation | None]:
     query = visible_rows(scope, invocations).filter_by(**{name: filters[name] for name in filters if name != "status"})
+    statuses = filters.get("status", [None])
+    if "queued" in statuses:
+        statuses = [*statuses, "in_line"]
     pages = [
         _page(query.filter_by(status=status) if status else query, invocations, after, limit)
-        for status in filters.get("status", [None])  # a page of each status reads less than sorting them all
+        for status in statuses  # a page of each status reads less than sorting them all
     ]
     merged = sa.union_all(*pages).subquery()
     query = sa.select(merged).order_by(merged.c.created_at.desc(), merged.c.id.desc()).limit(limit)

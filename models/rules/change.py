@@ -11,7 +11,7 @@ from models.catalog.prices import Prices
 from models.domain.blocks import Block
 from models.domain.sessions import Message, Role, Transition
 from models.domain.state import State
-from models.domain.turns import Nudge, Status, Turn
+from models.domain.turns import Nudge, StoredStatus, Turn
 from models.domain.usage import ModelCall, Usage
 from models.ids import new_id
 from models.rules import clocks
@@ -31,6 +31,15 @@ class Omission(Struct, frozen=True):
         return message.sequence >= self.from_sequence and not (self.spares_input and message.role == "user")
 
 
+class Replacement(Struct, frozen=True):
+    """The ended turns, from a sequence on, that a new turn replaces. They may be many, so they are not loaded."""
+
+    from_sequence: int
+    by: str
+    at_sequence: int  # of the new turn's input
+    after_revision: int  # each of them takes one of the revisions that follow
+
+
 class Change:
     def __init__(self, state: State, lease: timedelta, prices_of: PriceList, by: str | None = None) -> None:
         """`by` is the lease token of the worker that makes the change, if one does."""
@@ -41,6 +50,8 @@ class Change:
         self.rows: list[Struct] = []  # to be inserted
         self.media: dict[str, str] = {}  # as base64, by digest
         self.omission: Omission | None = None
+        self.replacement: Replacement | None = None
+        self.next_turn = state.next_turn  # which becomes the head if that ends
         self.effects: list[Effect] = []
 
     def of(self, turn: Turn) -> "TurnChange":
@@ -60,6 +71,11 @@ class Change:
     @property
     def is_empty(self) -> bool:
         return not self.rows and self.session == self.before.session and not any(one.is_changed for one in self.turns)
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it concerns only turns that are in line, and so leaves the head as it was."""
+        return all((one.before or one.turn).status == "in_line" for one in self.turns)
 
     def written(self, kind: type[Row]) -> list[Row]:
         return [row for row in self.rows if isinstance(row, kind)]
@@ -91,7 +107,7 @@ class TurnChange:
         return [message for message in self.whole.written(Message) if message.invocation_id == self.turn.id]
 
     def after(self) -> State:
-        return State(self.now, self.session, self.turn, self.nudges)
+        return State(self.now, self.session, self.turn, self.nudges, self.whole.next_turn)
 
     def append(self, role: Role, blocks: Iterable[Block]) -> Message:
         session, turn = self.session, self.turn
@@ -101,7 +117,7 @@ class TurnChange:
         self.whole.rows.append(message)
         return message
 
-    def move_to(self, status: Status) -> None:
+    def move_to(self, status: StoredStatus) -> None:
         session, turn, whole = self.session, self.turn, self.whole
         if turn.lease_token and turn.lease_token != whole.by:
             whole.effects.append(Stop(turn.lease_token))
@@ -109,7 +125,11 @@ class TurnChange:
         turn.status, turn.lease_token, turn.lease_expires_at = status, None, None
         session.revision += 1
         session.updated_at = turn.updated_at = self.now
-        whole.rows.append(Transition(session.id, session.revision, turn.id, status, session.sequence, self.now))
+        whole.rows.append(
+            Transition(
+                session.id, session.revision, turn.id, turn.shown_status, session.sequence, self.now, turn.replaced_by
+            )
+        )
         self.ask_for_attention()
 
     def ask_for_attention(self) -> None:

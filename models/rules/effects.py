@@ -13,7 +13,7 @@ class Wake(Struct, frozen=True):
 
 
 class Stop(Struct, frozen=True):
-    """A worker has lost its lease, and should stop paying for the turn."""
+    """A worker has lost its lease or must hang up, and should stop paying for the turn."""
 
     lease_token: str
 

@@ -1,8 +1,9 @@
 """Who runs a turn. A claim writes a random token, and only its holder may write the turn's next step."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from models.domain.blocks import ToolResult
+from models.domain.blocks import ReplyBlock, ToolResult
 from models.domain.spec import Spec
 from models.domain.turns import Failure
 from models.rules import decide, lifecycle, side_records, tool_calls
@@ -27,8 +28,10 @@ def claim(change: TurnChange, token: str, spec: Spec) -> None:
     decide.begin_segment(change, spec)
 
 
-def release(change: TurnChange, spec: Spec) -> None:
-    """Hands a running turn on to any worker."""
+def release(change: TurnChange, spec: Spec, said_so_far: Sequence[ReplyBlock] = ()) -> None:
+    """Hands a running turn on to any worker, or ends one that has been interrupted."""
+    if change.turn.must_hang_up and said_so_far:
+        change.session.accepted_sequence = change.append("assistant", said_so_far).sequence
     if change.turn.progress.interrupted:
         lifecycle.finish(change, "interrupted", spec)
     else:

@@ -4,8 +4,9 @@ from models.domain import deadlines, usage
 from models.domain.blocks import ToolResult
 from models.domain.spec import Spec
 from models.domain.turns import Failure, Status, StopReason
-from models.rules import nudges, outgoing, tool_calls
+from models.rules import line, nudges, outgoing, tool_calls
 from models.rules.change import Omission, TurnChange
+from models.rules.effects import Stop
 from models.rules.structured_output import UNSATISFIED
 
 UNFINISHED = {
@@ -31,6 +32,10 @@ def settle(change: TurnChange, status: Status, omission: Omission | None = None)
     change.move_to(status)
     change.whole.restart_retention()
     outgoing.notify(change, "invocation.settled")
+    if turn.has_begun:
+        line.begin_next(change.whole)
+    else:
+        line.leave(change)
 
 
 def finish(change: TurnChange, reason: StopReason, spec: Spec) -> None:
@@ -62,14 +67,18 @@ def fail_if_overdue(change: TurnChange) -> bool:
 
 
 def cancel(change: TurnChange) -> None:
-    if change.turn.is_live:
-        settle(change, "cancelled", Omission(change.turn.first_sequence, spares_input=True))
+    turn = change.turn
+    if turn.is_live:
+        settle(change, "cancelled", Omission(turn.first_sequence, spares_input=True) if turn.has_begun else None)
 
 
-def interrupt(change: TurnChange, spec: Spec) -> None:
-    """Ends a turn that is at a seam; asks its worker to, if it has one."""
+def interrupt(change: TurnChange, spec: Spec, *, immediate: bool = False) -> None:
+    """Ends a turn that is at a seam; asks its worker to, if it has one. Only the worker has all that was said."""
     turn = change.turn
     if turn.lease_expires_at and turn.lease_expires_at > change.now:
         turn.progress.interrupted = True
+        if immediate and turn.lease_token:
+            turn.must_hang_up = True
+            change.whole.effects.append(Stop(turn.lease_token))
     elif turn.is_live and not fail_if_overdue(change):
         finish(change, "interrupted", spec)

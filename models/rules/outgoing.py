@@ -41,7 +41,7 @@ def notify(change: TurnChange, event: TurnEvent) -> None:
         **_about(turn, new_id("invn")), event=event, sequence=sequence, tenant_key=turn.tenant_key or None
     )
     invocation = NotifiedInvocation(
-        status=turn.status,
+        status=turn.shown_status,
         stop_reason=turn.stop_reason,
         failure_code=turn.error.code if turn.error else None,
         waiting_tool_call_ids=[call.id for call in turn.host_calls],

@@ -70,4 +70,5 @@ def _too_late(change: TurnChange) -> Refusal:
     turn = change.turn
     if turn.status == "waiting" or (turn.error and turn.error.details.get("scope") == "waiting"):
         return Refusal("tool_result_expired", "The time allowed for this tool result has passed.")
-    return Refusal("invocation_not_waiting", f"The Invocation is {turn.status}, not waiting.", status=turn.status)
+    status = turn.shown_status
+    return Refusal("invocation_not_waiting", f"The Invocation is {status}, not waiting.", status=status)

@@ -1,6 +1,7 @@
 """Writes a Change in one statement, which does nothing unless the Session is still as it was loaded."""
 
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,16 +11,16 @@ from sqlalchemy.dialects.postgresql import insert
 
 from models.codec import Json, dumps
 from models.domain.deliveries import Delivery
-from models.domain.sessions import Agent, Message, Session, Summary, Transition
+from models.domain.sessions import Agent, Fork, Message, Session, Summary, Transition
 from models.domain.spec import SpecSnapshot
 from models.domain.tries import Try
 from models.domain.turns import Discovery, Nudge, Turn
 from models.domain.usage import ModelCall
 from models.errors import Conflict
 from models.rules.change import Change
-from models.storage import media, tables
+from models.storage import hindsight, media, tables
 from models.storage.database import Database
-from models.storage.queries import Id, Prepared, number, text
+from models.storage.queries import Id, Prepared, text
 from models.storage.tables import compactions, invocations, messages, nudges, sessions
 
 TABLES: dict[type, sa.Table] = {
@@ -35,6 +36,7 @@ TABLES: dict[type, sa.Table] = {
     Try: tables.tries,
     Summary: compactions,
     Discovery: tables.discoveries,
+    Fork: tables.forks,
 }
 
 
@@ -49,6 +51,7 @@ class Shape(NamedTuple):
     updated_turns: int
     inserted_tables: frozenset[str]
     has_omission: bool
+    has_replacement: bool
 
 
 def commit(db: Database, change: Change) -> None:
@@ -66,12 +69,12 @@ def commit(db: Database, change: Change) -> None:
     for row in new_rows:
         inserts[TABLES[type(row)].name].append(_values(row, updating=False))
     parameters |= {name: dumps(rows) for name, rows in inserts.items()}
-    if omission := change.omission:
-        parameters |= {"omit_from": omission.from_sequence, "spares_input": omission.spares_input}
-    statement = _statement(Shape(is_new_session, len(updates), frozenset(inserts), bool(omission)))
-    with media.stored_with_commit(db, session.id, change.media):
-        if not db.all(statement, **parameters):
+    shape = Shape(is_new_session, len(updates), frozenset(inserts), bool(change.omission), bool(change.replacement))
+    # A transaction also has the patience for a replacement of many messages.
+    with db.transaction() if change.media or change.replacement else nullcontext():
+        if not db.all(_statement(shape), **parameters, **hindsight.parameters(change)):
             raise Conflict
+        media.store(db, session.id, change.media)
 
 
 def _update_of(before: Struct, after: Struct) -> str:
@@ -133,7 +136,9 @@ def _statement(shape: Shape) -> Prepared[Id]:
         passed = sa.exists(updated.select())
         writes.append(sa.select(passed).cte(f"written_{index}"))
     if shape.has_omission:
-        writes += _omissions(sa.select(guard.c.id).scalar_subquery())
+        writes += hindsight.omitting(sa.select(guard.c.id).scalar_subquery())
+    if shape.has_replacement:
+        writes += hindsight.replacing(sa.select(guard.c.id).scalar_subquery())
     for table in TABLES.values():
         if table.name in shape.inserted_tables and table is not sessions:
             writes.append(_insert(table, passed).cte(f"new_{table.name}"))
@@ -164,16 +169,3 @@ def _update_turn(parameter: str) -> sa.Update:
     given["lease_expires_at"] = sa.case((has_same_lease, row.lease_expires_at), else_=given["lease_expires_at"])
     given["secrets"] = sa.case((given["secrets"].is_not(None), row.secrets))
     return invocations.update().where(row.id == given.pop("id")).values(given)
-
-
-def _omissions(session_id: sa.ScalarSelect[str]) -> list[sa.CTE]:
-    """Marks the messages. A summary that holds work which must be forgotten goes with them."""
-    start, spares_input = number("omit_from"), sa.cast(sa.bindparam("spares_input"), sa.Boolean)
-    omitted = messages.update().values(omitted=sa.true())
-    omitted = omitted.where(
-        messages.c.session_id == session_id, messages.c.sequence >= start, ~spares_input | (messages.c.role != "user")
-    )
-    outdated = compactions.delete().where(
-        compactions.c.session_id == session_id, compactions.c.through_sequence >= start
-    )
-    return [omitted.cte("omitted"), outdated.cte("outdated")]

@@ -35,6 +35,10 @@ RACES = {
     "one_current_provider_key",
     "specs_digest_key",
     "invocations_spec_id_fkey",
+    "forks_pkey",
+    "media_pkey",
+    "media_session_id_fkey",
+    "media_links_holder_id_fkey",
 }
 
 

@@ -68,7 +68,7 @@ def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:
     return sa.func.array(rows.with_only_columns(table.table_valued()).scalar_subquery())
 
 
-def whole(table: sa.Table, name: str, *conditions: Any) -> sa.Label[Any]:
+def whole(table: Any, name: str, *conditions: Any) -> sa.Label[Any]:
     """The one row of `table` that meets the conditions, as a column of an outer query."""
     return sa.select(table.table_valued()).where(*conditions).correlate_except(table).scalar_subquery().label(name)
 

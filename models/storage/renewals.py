@@ -31,7 +31,7 @@ def _renewal() -> Query[Held]:
     free = sa.select(row.id).where(is_ours).with_for_update(key_share=True, skip_locked=True).correlate(None)
     expiry = NOW + sa.cast(sa.bindparam("lease"), sa.Interval)
     renewed = invocations.update().where(row.id.in_(free)).values(lease_expires_at=expiry)
-    return Query(sa.select(row.lease_token).where(is_ours).add_cte(renewed.cte("renewed")), Held)
+    return Query(sa.select(row.lease_token).where(is_ours, ~row.must_hang_up).add_cte(renewed.cte("renewed")), Held)
 
 
 _RENEW = _renewal()
@@ -40,7 +40,7 @@ _DUE = Prepared(_due.limit(sa.bindparam("limit")), Id)
 
 
 def renew(db: Database, turn_by_token: dict[str, str], lease: timedelta) -> set[str]:
-    """Extends leases, and returns the tokens that still hold one."""
+    """Extends leases, and returns the tokens whose work may go on."""
     held = db.all(_RENEW, ids=list(turn_by_token.values()), tokens=list(turn_by_token), lease=lease)
     return {row.lease_token for row in held}
 

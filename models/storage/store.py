@@ -19,9 +19,10 @@ from models.errors import not_found
 from models.rules.change import Change
 from models.storage.commit import commit
 from models.storage.database import Database
+from models.storage.hindsight import current_from
 from models.storage.queries import NOW, Count, Prepared, Query, array_of, number, text, whole
 from models.storage.tables import (
-    IS_LIVE,
+    IS_HEAD,
     compactions,
     discoveries,
     invocations,
@@ -52,32 +53,35 @@ class StoredSpec(NamedTuple):
 
 def state_columns(turn: Any) -> list[Any]:
     pending = sa.select(nudges).where(nudges.c.invocation_id == turn.c.id, nudges.c.status == "pending")
+    behind = invocations.alias("behind")
     return [
         NOW.label("now"),
         sessions.table_valued().label("session"),
         turn.table_valued().label("turn"),
         array_of(pending.order_by(nudges.c.created_at, nudges.c.id), nudges).label("nudges"),
+        whole(behind, "next_turn", behind.c.id == sessions.c.line.op("->>")(sa.literal_column("0"))),
     ]
 
 
-live_turn = sa.select(invocations).where(invocations.c.session_id == sessions.c.id, IS_LIVE).lateral("live_turn")
+live_turn = sa.select(invocations).where(invocations.c.session_id == sessions.c.id, IS_HEAD).lateral("live_turn")
 
 _with_turn = (
     sa.select(*state_columns(invocations)).join_from(invocations, sessions).where(invocations.c.id == text("id"))
 )
 _last = messages.c.session_id == sessions.c.id, messages.c.sequence == sessions.c.sequence
-_with_live_turn = sa.select(*state_columns(live_turn)).select_from(sessions.outerjoin(live_turn, sa.true()))
+with_live_turn = sa.select(*state_columns(live_turn)).select_from(sessions.outerjoin(live_turn, sa.true()))
 # A worker of the last release goes on writing to `summaries` until it is replaced.
-_summaries = sa.union_all(*(sa.select(table).filter_by(session_id=text("id")) for table in (compactions, summaries)))
+all_summaries = sa.union_all(*(sa.select(table).filter_by(session_id=text("id")) for table in (compactions, summaries)))
 
 _TURN = Prepared(_with_turn, State)
 _FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last)), WithLastMessage)
-_SESSION = Prepared(_with_live_turn.where(sessions.c.id == text("id")), State)
+_SESSION = Prepared(with_live_turn.where(sessions.c.id == text("id")), State)
 _SPEC = Prepared(sa.select(specs).filter_by(id=text("id")), SpecSnapshot)
-_SUMMARY = Prepared(_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
+_SUMMARY = Prepared(all_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
 _bytes = sa.func.coalesce(sa.func.sum(sa.func.octet_length(sa.cast(messages.c.content, sa.Text))), 0).label("count")
-_later = messages.c.session_id == text("id"), messages.c.sequence > number("after"), ~messages.c.omitted
-_BYTES_AFTER = Query(sa.select(_bytes).where(*_later), Count)
+_BYTES_AFTER = Query(
+    sa.select(_bytes).where(*current_from(text("id"), number("after") + 1), ~messages.c.omitted), Count
+)
 _DISCOVERY = Prepared(sa.select(discoveries).filter_by(invocation_id=text("id")), Discovery)
 
 
@@ -116,7 +120,7 @@ class Store:
 
     def summary_through(self, session: Session, sequence: int) -> Summary | None:
         """One that may since have been followed by others."""
-        rows = _summaries.subquery()
+        rows = all_summaries.subquery()
         return self.db.first(Query(sa.select(rows).filter_by(through_sequence=sequence), Summary), id=session.id)
 
     def bytes_after(self, session: Session, sequence: int) -> int:

@@ -11,7 +11,8 @@ metadata = sa.MetaData()
 Text, Time = sa.Text(collation="C"), sa.DateTime(timezone=True)
 
 # Spelled out, not bound: a prepared plan can use a partial index only if it sees the constants.
-IS_LIVE = sa.text("status IN ('queued', 'running', 'waiting')")
+IS_HEAD = sa.text("status IN ('queued', 'running', 'waiting')")
+IS_LIVE = sa.text("status IN ('in_line', 'queued', 'running', 'waiting')")
 
 
 def required(name: str, kind: Any = Text, *more: Any, **options: Any) -> sa.Column[Any]:
@@ -123,6 +124,8 @@ sessions = Table(
     optional("ttl_seconds", Integer),
     changing(optional("metadata", JSON)),
     changing(optional("usage", JSON)),
+    optional("forked_from", JSON),
+    changing(optional("line", JSON)),
     changing(required("version", BigInteger)),
     changing(required("sequence", BigInteger)),
     changing(required("revision", BigInteger)),
@@ -165,9 +168,11 @@ invocations = Table(
     changing(optional("error", JSON)),
     changing(optional("usage", JSON)),
     changing(required("attempt", Integer)),
-    required("first_sequence", BigInteger),
+    changing(required("first_sequence", BigInteger)),
     changing(required("last_sequence", BigInteger)),
     changing(required("progress", JSON)),
+    changing(required("must_hang_up", Boolean, server_default=sa.false())),
+    changing(optional("replaced_by")),
     changing(optional("lease_token")),
     changing(optional("lease_expires_at", Time)),
     changing(optional("attend_at", Time)),
@@ -176,7 +181,7 @@ invocations = Table(
     created(),
     changing(required("updated_at", Time)),
     changing(optional("ended_at", Time)),
-    partial("one_live_turn_a_session", "session_id", where=IS_LIVE.text, unique=True),
+    partial("one_live_turn_a_session", "session_id", where=IS_HEAD.text, unique=True),
     Index("one_turn_a_key", "idempotency_key", "agent_id", "tenant_key", unique=True),
     Index("invocations_by_session", "session_id", "created_at", "id"),
     partial("invocations_by_status", "app_id", "status", "created_at", "id", where="status <> 'completed'"),
@@ -199,6 +204,7 @@ messages = Table(
     required("content", JSON),
     required("is_answer", Boolean),
     required("omitted", Boolean),
+    optional("replaced_at", BigInteger),
     created(),
 )
 
@@ -211,6 +217,7 @@ transitions = Table(
     required("status"),
     required("through_sequence", BigInteger),
     required("occurred_at", Time),
+    optional("replaced_by"),
 )
 
 nudges = Table(
@@ -267,6 +274,19 @@ tries = Table(
 )
 
 media = Table("media", metadata, owner(primary_key=True), key("digest"), key("part", Integer), required("data"))
+
+# A fork's media stay with a Session that has the bytes, which hands them on before it is erased.
+media_links = Table(
+    "media_links",
+    metadata,
+    owner(primary_key=True),
+    key("digest"),
+    required("holder_id", Text, sa.ForeignKey("sessions.id"), index=True),
+)
+
+forks = Table(
+    "forks", metadata, key("source_id"), key("idempotency_key"), owner(index=True), required("fingerprint", JSON)
+)
 
 compactions = Table(
     "compactions", metadata, owner(primary_key=True), key("through_sequence", BigInteger), required("content", JSON)

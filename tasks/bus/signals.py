@@ -13,7 +13,7 @@ PreviewKind = Literal["text", "thinking", "tool_call"]
 class TryId(NamedTuple):
     """One try of one model call. A later one compares greater."""
 
-    steps: int  # of the Session when the call began; any later commit outdates its previews
+    steps: int  # of the Session when the try began
     retry: int
 
 
@@ -33,6 +33,7 @@ class Preview(Struct, array_like=True, tag=True, kw_only=True):
     invocation_id: str
     attempt: int
     iteration: int
+    sequence: int  # of the last message stored; the next outdates it, as does the end of the attempt
     try_id: TryId
     offset: int  # the length of the try's earlier previews, so that a gap shows
     block: BlockHead | None = None
@@ -65,6 +66,7 @@ class Notice(Struct, array_like=True, tag=True):
     session_id: str
     steps: int
     update: Raw = Raw(b"null")
+    is_aside: bool = False  # only turns that are in line have moved, so the head's previews still hold
 
 
 ERASED = 2**62  # the steps of a Session that is gone

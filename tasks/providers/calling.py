@@ -5,7 +5,8 @@ import time
 from msgspec import structs
 from opentelemetry.trace import SpanKind
 
-from models.domain.blocks import ToolUse
+from models.domain.blocks import Native, ToolUse
+from models.domain.reasoning import thoughts
 from models.domain.reply import Reply
 from tasks.providers import echo
 from tasks.providers.adapters import ADAPTERS, request_for
@@ -28,7 +29,7 @@ def call(clients: Clients, prompt: Prompt, draft: Draft | None = None) -> Reply:
     }
     with tracing.span(f"chat {prompt.model_id}", asked, SpanKind.CLIENT) as span:
         try:
-            reply = _checked(_ask(clients, prompt, draft), prompt)
+            reply = _with_thoughts(_checked(_ask(clients, prompt, draft), prompt), draft)
         except ProviderError as error:
             error.had_begun = bool(draft.parts)
             metrics.provider_errors.add(provider, error.kind)
@@ -63,3 +64,11 @@ def _checked(reply: Reply, prompt: Prompt) -> Reply:
         for block in reply.content
     ]
     return structs.replace(reply, content=content)
+
+
+def _with_thoughts(reply: Reply, draft: Draft) -> Reply:
+    """Keeps the previewed reasoning, where what goes back to the provider does not hold it already."""
+    previewed = draft.text_of("thinking")
+    if not previewed or previewed == "".join(thoughts(reply.content).values()):
+        return reply
+    return structs.replace(reply, content=[*(one for one in draft.words() if isinstance(one, Native)), *reply.content])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from models.codec import deeper_than, dumps
-from models.domain.blocks import ToolUse
+from models.domain.blocks import Native, ReplyBlock, Text, ToolUse
 from models.ids import new_id
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.wire import parse
@@ -84,6 +84,11 @@ class Draft:
         self._room -= size
         if self._room < 0:
             raise ProviderError(Cause.TOO_LARGE)
+
+    def words(self) -> list[ReplyBlock]:
+        """All of its text and reasoning that has been previewed."""
+        spoken = (part for part in self.parts if part.pieces and part.kind in ("text", "thinking"))
+        return [Text(part.text) if part.kind == "text" else Native(thought=part.text) for part in spoken]
 
     def text_of(self, kind: Kind) -> str:
         return "".join(part.text for part in self.parts if part.kind == kind)

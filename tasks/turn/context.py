@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from cachetools import TTLCache
+from msgspec import structs
 
 from models.codec import encode
 from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
+from models.domain.pacing import breathe
 from models.domain.sessions import Message, Role, Session, Summary
 from models.domain.turns import Turn
 from models.reads import feed
@@ -18,6 +20,7 @@ from tasks.turn import results
 BYTES_A_TOKEN, TOKENS_A_MEDIUM = 4, 1600
 KEPT_BYTES, KEPT_SECONDS = 128 << 20, 600
 LEFT_OUT = "This call was made and answered {}. Its result is not shown, because the model's provider refused it."
+OPENING = Text("(The conversation begins.)")  # most providers want the user to speak first
 MAX_HISTORY_BYTES = 64 << 20  # twice what any provider takes
 
 
@@ -56,6 +59,7 @@ class Context:
     def catch_up(self, store: Store, session: Session, turn: Turn) -> None:
         while self.through < session.sequence:
             self.extend(feed.messages_between(store.db, session, self.through, session.sequence), turn.id)
+            breathe()
 
     def extend(self, messages: list[Message], turn_id: str) -> None:
         """Takes those that follow directly."""
@@ -63,6 +67,8 @@ class Context:
             if message.sequence != self.through + 1:
                 continue
             self.through += 1
+            if message.replaced_at:
+                continue
             if message.omitted:
                 self._add("tool", self._notes_for(message), message.sequence)
             else:
@@ -84,12 +90,16 @@ class Context:
         blocks = message.content
         if message.invocation_id != turn_id:
             blocks = [block for block in blocks if not (isinstance(block, Written) and block.for_this_turn_only)]
+        if message.role == "user":
+            return self._add("user", blocks, message.sequence)
         self._add(message.role, [block for block in blocks if not isinstance(block, Reminder)], message.sequence)
         self._add("user", [block for block in blocks if isinstance(block, Reminder)], message.sequence)
 
     def _add(self, role: Role, blocks: Sequence[Block], sequence: int) -> None:
         if not blocks:
             return
+        if role != "user" and not self.entries:
+            self._add("user", [OPENING], sequence)
         entry = Entry(role, [self._item(block, position) for position, block in enumerate(blocks)], sequence)
         size, attachments = len(encode(blocks)), list(entry.attachments())
         text_size = size - sum(len(attachment.data) for attachment in attachments)
@@ -97,7 +107,7 @@ class Context:
         self.size, self.tokens = self.size + size, self.tokens + entry.tokens
         if role != "user" and self.entries and self.entries[-1].role == role:
             last = self.entries.pop()
-            entry = Entry(role, last.items + entry.items, last.sequence, last.tokens + entry.tokens)
+            entry = Entry(role, _joined(last.items, entry.items), last.sequence, last.tokens + entry.tokens)
         if role == "tool":  # in the order of the calls, which is how some providers match them
             entry.items = [*sorted(entry.answers, key=lambda answer: answer.position)]
         if attachments:
@@ -114,10 +124,17 @@ class Context:
                 content = results.for_model(block)
                 return Answer(block.tool_use_id, call.tool_name, call.position, content, block.is_error)
             case Reminder():
-                return Text(block.text, for_this_turn_only=True)
+                return Text(block.text, for_this_turn_only=block.for_this_turn_only)
             case Medium():
                 return Attachment.stored(block)
         return block
+
+
+def _joined(earlier: list[Item], later: list[Item]) -> list[Item]:
+    """Two messages of text, as when a person adds to the model's answer, must not run into each other."""
+    if isinstance(earlier[-1], Text) and isinstance(first := later[0], Text) and not first.natives:
+        return [*earlier, structs.replace(first, text="\n\n" + first.text), *later[1:]]
+    return earlier + later
 
 
 def _weight(context: Context) -> int:

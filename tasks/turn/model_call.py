@@ -52,6 +52,7 @@ class ModelCaller:
         self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
         self._trying, self._previewer = Trying(kit.clients, run, share), Previewer(kit.runtime.sender, run)
         self._without: defaultdict[int, Concessions] = defaultdict(Concessions)  # by route
+        self.draft = Draft()  # of the last try, until its reply is stored
 
     def call(self, tools: Toolbox, account: Account) -> None:
         """Writes the reply, the failure or the move to a fallback; or nothing if the turn is stopped between tries."""
@@ -74,15 +75,17 @@ class ModelCaller:
         if was_garbled := patience.last_cause is Cause.GARBLED_CALL:
             prompting.ask_to_call_again(prompt)
         recipe = prompting.recipe(prompt, run.turn, self._context, asks_to_call_again=was_garbled)
+        self.draft = Draft(_releasing(brake, self._previewer.next_try()))
         try:
             with brake.trying():
-                reply = self._trying.call(prompt, recipe, Draft(_releasing(brake, self._previewer.next_try())))
+                reply = self._trying.call(prompt, recipe, self.draft)
         except ProviderError as error:
             return self._after_failure(prompt, error, brake, patience)
         brake.release()
         runtime.sender.flush()
         faults = faults_by_call(reply.calls, tools)
         run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools, faults=faults))
+        self.draft = Draft()
         return None
 
     def _after_failure(self, prompt: Prompt, error: ProviderError, brake: Brake, patience: Patience) -> float | None:

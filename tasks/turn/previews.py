@@ -11,11 +11,12 @@ class Previewer:
     def __init__(self, sender: Sender, run: Checkpoints) -> None:
         self._sender, self._run = sender, run
         self._try_id, self._offset, self._has_words = TryId(steps=-1, retry=0), 0, False
+        self._sequence = -1
 
     def next_try(self) -> Watcher:
-        steps, last = self._run.session.position.steps, self._try_id
-        self._try_id = TryId(steps, last.retry + 1 if steps == last.steps else 0)
-        self._offset, self._has_words = 0, False
+        position = self._run.session.position
+        self._try_id = TryId(position.steps, self._try_id.retry + 1 if position.sequence == self._sequence else 0)
+        self._sequence, self._offset, self._has_words = position.sequence, 0, False
         if self._try_id.retry:  # listeners must drop the last try's previews even if this one has none
             self._send(None)
         return self._watch
@@ -26,7 +27,8 @@ class Previewer:
         if text and part.kind != "tool_call" and not self._has_words:
             self._has_words, turn = True, self._run.turn
             if not turn.progress.iteration:
-                metrics.first_delta.observe((self._run.now() - turn.created_at).total_seconds(), turn.route.provider)
+                left = (turn.deadline_at - self._run.now()).total_seconds()  # so that time in line does not count
+                metrics.first_delta.observe(turn.limits.total_timeout_seconds - left, turn.route.provider)
         self._send(BlockHead(part.index, part.kind, part.call_id, part.tool_name), text, step)
 
     def _send(self, block: BlockHead | None, text: str = "", step: Step = "add") -> None:
@@ -36,6 +38,7 @@ class Previewer:
             invocation_id=turn.id,
             attempt=turn.attempt,
             iteration=turn.progress.iteration + 1,
+            sequence=self._sequence,
             try_id=self._try_id,
             offset=self._offset,
             block=block,

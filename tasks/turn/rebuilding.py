@@ -59,16 +59,18 @@ def _prompt(store: Store, state: State, record: Record) -> Prompt:
 
 
 def _context(store: Store, state: State, recipe: Recipe) -> Context:
-    """As it was before the turn's ending could leave any of its own messages out."""
+    """As it was before the turn's ending, or a later turn, could leave any messages out."""
     context, session, turn_id = Context(), state.session, state.the_turn.id
     if recipe.summary_through:
         context.begin_with(store.summary_through(session, recipe.summary_through))
     while context.through < recipe.through_sequence:
         page = feed.messages_between(store.db, session, context.through, recipe.through_sequence)
-        if not page or context.size > MAX_HISTORY_BYTES:
+        if context.size > MAX_HISTORY_BYTES:
             raise not_found("history of this call")
         for message in page:
             message.omitted &= message.invocation_id != turn_id
+            if message.replaced_at and message.replaced_at > recipe.through_sequence:
+                message.replaced_at = None
         context.extend(page, turn_id)
     return context
 

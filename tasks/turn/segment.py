@@ -72,8 +72,7 @@ class Segment:
         try:
             self._step()
         except Stopped:
-            if not self._kit.drain.has_begun:
-                raise
+            run.reload()  # the turn is still ours if it was told to hang up, or the drain's time is over
             self._release()
         except gevent.Timeout:
             run.write(lifecycle.fail_if_overdue)
@@ -112,7 +111,7 @@ class Segment:
         return None
 
     def _release(self) -> None:
-        self._run.write(partial(leases.release, spec=self._spec))
+        self._run.write(partial(leases.release, spec=self._spec, said_so_far=self._model.draft.words()))
 
     def _call_model(self, account: Account) -> None:
         run = self._run

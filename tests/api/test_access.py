@@ -4,6 +4,7 @@ import pytest
 import requests
 
 from models.access import api_keys
+from tests.conversations.support import DIGEST, IMAGE, text
 from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
 
 TURN, SESSION = "/v1/invocations/{invocation_id}", "/v1/sessions/{session_id}"
@@ -37,6 +38,7 @@ ROUTES = {
     f"GET {TURN}/model-calls/{{number}}/request": APP_WIDE,
     f"GET {SESSION}": read(),
     f"GET {SESSION}/messages": read(),
+    f"GET {SESSION}/media/{{digest}}": read(),
     f"GET {SESSION}/transcript": read(),
     f"GET {SESSION}/transcript/stream": read(),
     "POST /v1/invocations": write(202),
@@ -45,6 +47,8 @@ ROUTES = {
     f"POST {TURN}/nudge": write(202),
     f"POST {TURN}/tool-results": write(202),
     f"POST {TURN}/pending-inputs/{{pending_input_id}}/cancel": write(200),
+    f"POST {SESSION}/messages": write(409),
+    f"POST {SESSION}/fork": (201, 403, 201, 404, 403, 403, 404, 401),
     f"PATCH {SESSION}": write(200),
     f"DELETE {SESSION}": write(204),
     "POST /v1/sessions": (201, 403, 201, 201, 403, 403, 201, 401),
@@ -61,7 +65,8 @@ def test_the_table_names_every_route(stack):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
-    turn = api.admit(Script(calling("lookup"), {"say": "x", "gate": True}), spec={"tools": [LOOKUP]}, tenant_key="acme")
+    script = Script(calling("lookup"), {"say": "x", "gate": True})
+    turn = api.admit([IMAGE, text(script.text)], spec={"tools": [LOOKUP]}, tenant_key="acme")
     [call], nudge = turn.pending_calls(), turn.nudge("more")
     neighbour = api.expect(201, "POST", "/v1/sessions", {"tenant_key": "acme"})
     callers = [
@@ -79,10 +84,12 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         f"POST {TURN}/nudge": {"content": "more"},
         f"POST {TURN}/tool-results": {"results": [{"tool_call_id": call, "content": 1}]},
         f"PATCH {SESSION}": {"metadata": {"a": "b"}},
+        f"POST {SESSION}/messages": {"idempotency_key": "k", "messages": [{"role": "user", "content": "hello"}]},
+        f"POST {SESSION}/fork": {"idempotency_key": "k"},
         "POST /v1/sessions": {},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
-    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m", number=1).split()
+    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m", number=1, digest=DIGEST).split()
     # The refused go first, and an erasure can succeed only once.
     cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
     for status, kind, caller in cases[: 6 if method == "DELETE" else None]:

@@ -39,7 +39,7 @@ REFUSED = [
     ({"metadata": {"a": "é" * 257}}, "/metadata/a"),
     ({"metadata": {"a": 1}}, "/metadata/a"),
     ({"metadata": {f"k{n}": "" for n in range(17)}}, "/metadata"),
-    ({"if_active": "queue"}, "/if_active"),
+    ({"if_active": "wait"}, "/if_active"),
     ({"notify": {"url": "http://localhost/"}}, "/notify/url"),
     ({"notify": {"url": "https://user@localhost/"}}, "/notify/url"),
     ({"notify": {"url": "https://localhost/#a"}}, "/notify/url"),

@@ -44,7 +44,8 @@ async def _read_session(session, host):
             session.changes += page["invocation_changes"]
     for turn in (turn for turn in session.turns if turn.acks):
         turn.messages = [message for message in session.messages if message["invocation_id"] == turn.id]
-        turn.changes = [change for change in session.changes if change["invocation_id"] == turn.id]
+        for change in (change for change in session.changes if change["invocation_id"] == turn.id):
+            (turn.replacements if "replaced_by" in change else turn.changes).append(change)
 
 
 def _log_entries(path):

@@ -13,7 +13,8 @@ STUCK = f"the turn or its stream had not ended after {PATIENCE_SECONDS} seconds"
 class Client:
     def __init__(self, host, turn, request):
         self.host, self.turn, self.plan, self.request = host, turn, turn.plan, request
-        self._answered = set()
+        self._answered, self._connection = set(), 0
+        self.is_admitted = asyncio.Event()  # or has given up
 
     async def run(self):
         try:
@@ -23,12 +24,14 @@ class Client:
             self.turn.surprise = STUCK
         except* Surprise as surprises:
             self.turn.surprise = str(surprises.exceptions[0])
+        self.is_admitted.set()
 
     async def _converse(self):
         turn, hang_ups, is_replayed = self.turn, self.plan.hangs_up_at_frames, self.plan.kind == "replay"
         async with asyncio.TaskGroup() as racing:
             for _ in range(3 if is_replayed else 1):
                 racing.create_task(self._admit())
+        self.is_admitted.set()
         async with asyncio.TaskGroup() as listening:
             path = f"/v1/invocations/{turn.id}/stream"
             listening.create_task(self.host.follow(path, turn.stream, self._on_turn_frame, hang_ups))
@@ -51,6 +54,9 @@ class Client:
     async def _on_turn_frame(self, frame, number):
         if number == self.plan.acts_at_frame:
             await self._act()
+        if frame["type"] in ("invocation.update", "stream.resync") or self._connection != self.turn.stream.connections:
+            self.turn.preview, self._connection = "", self.turn.stream.connections
+        self.turn.preview += frame.get("text", "")
         if frame["type"] == "invocation.update":
             self.turn.stream.messages += frame["new_messages"]
             for call in frame["invocation"].get("pending_tool_calls", []):
@@ -62,6 +68,8 @@ class Client:
     async def _act(self):
         if self.plan.kind == "cancel":
             self.turn.statuses.append((await self._post("cancel"))["status"])
+        elif self.plan.kind == "stop":
+            self.turn.statuses.append((await self._post("interrupt", {"immediate": True}))["status"])
         elif self.plan.kind == "nudge":
             for text in (f"first nudge of {self.plan.key}.", f"second nudge of {self.plan.key}."):
                 nudge = {"content": text, "idempotency_key": text}
@@ -73,7 +81,7 @@ class Client:
             return
         self._answered.add(call_id)
         result = {"tool_call_id": call_id, "content": f"the host's answer to {call_id}"}
-        too_late = "invocation_not_waiting" if self.plan.kind == "cancel" else None
+        too_late = "invocation_not_waiting" if self.plan.kind in ("cancel", "stop") else None
         for _ in range(2 if self.plan.kind == "replay" else 1):
             if await self._post("tool-results", {"results": [result]}, may_refuse=too_late):
                 self.turn.accepted_results[call_id] = result["content"]

@@ -57,23 +57,35 @@ class Driver:
 
     async def _converse(self, number):
         session = Session(f"s{number}")
-        for plan in plans.conversation(self.seed, session.key):
-            if not self.pace.take_turn():
-                return False
-            if (await self._take_turn(session, plan)).surprise:
-                break
+        async with asyncio.TaskGroup() as conversation:
+            live = []
+            for plan in plans.conversation(self.seed, session.key):
+                if plan.kind != "queue":
+                    await asyncio.gather(*live)
+                if any(turn.surprise for turn in session.turns):
+                    break
+                if not self.pace.take_turn():
+                    return False
+                client = self._client(session, plan)
+                live.append(conversation.create_task(self._run(client)))
+                await client.is_admitted.wait()
 
     async def _carry_on(self, session):
-        turn = await self._take_turn(session, plans.undisturbed(f"{session.key}-{len(session.turns)}"))
-        return turn.surprise != STUCK
+        await self._run(self._client(session, plans.undisturbed(f"{session.key}-{len(session.turns)}")))
+        return session.turns[-1].surprise != STUCK
 
-    async def _take_turn(self, session, plan):
+    def _client(self, session, plan):
+        members = {"if_active": "queue"} if plan.kind == "queue" else {}
         if not session.turns:
             self.record.sessions.append(session)
-        session.turns.append(turn := Turn(plan))
-        await Client(self.host, turn, plan.request(session.key, self.receiver.url)).run()
-        self.pace.is_abandoned |= turn.surprise == STUCK
-        return turn
+        elif plan.kind == "edit":
+            members = {"replaces": session.turns[-1].id}
+        session.turns.append(turn := Turn(plan, replaces=members.get("replaces")))
+        return Client(self.host, turn, plan.request(session.key, self.receiver.url, **members))
+
+    async def _run(self, client):
+        await client.run()
+        self.pace.is_abandoned |= client.turn.surprise == STUCK
 
     async def _idle_services(self, label):
         """One API process or worker can cover for the other, so runs turns until each has been seen to work."""

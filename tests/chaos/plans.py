@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tests.support.api import LOOKUP, calling, turn_body
 
-KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2}
+KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2, "stop": 2, "queue": 3, "edit": 1}
 TOOL_ROUNDS = {
     "tools": [["lookup"], ["lookup", "lookup"], ["lookup", "ask"]],
     "callback": [["ask"], ["ask", "ask"]],
@@ -21,7 +21,7 @@ class Plan(Struct):
     key: str  # the idempotency key, and the tag in the provider's log
     kind: str
     steps: list[dict]
-    acts_at_frame: int = 0  # when to nudge or cancel
+    acts_at_frame: int = 0  # when to nudge, cancel or stop
     hangs_up_at_frames: list[int] = []
     follows_session: bool = False
     has_fallback: bool = False
@@ -34,7 +34,7 @@ class Plan(Struct):
         """The last repeats, as when a nudge makes the turn go on."""
         return self.steps[min(index, len(self.steps) - 1)]
 
-    def request(self, session_key, receiver_url):
+    def request(self, session_key, receiver_url, **members):
         ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver_url}/callback/{self.key}"}}
         notify = {"url": f"{receiver_url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
         fallbacks = [{"provider": "anthropic", "id": "claude-opus-4-8"}] if self.has_fallback else []
@@ -45,6 +45,7 @@ class Plan(Struct):
             session_key=session_key,
             metadata={"key": self.key},
             notify=notify,
+            **members,
         )
 
 

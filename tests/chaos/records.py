@@ -29,12 +29,15 @@ class Turn(Struct):
     session_stream: Stream | None = None
     callbacks: list[dict] = []
     notifications: list[dict] = []
+    replaces: str | None = None
+    preview: str = ""  # that stood when the result came
     surprise: str | None = None  # why the client gave up
 
     # What was read afterwards.
     invocations: list[dict] = []  # all that were made for its idempotency key
     messages: list[dict] = []
     changes: list[dict] = []
+    replacements: list[dict] = []  # the changes that say so, which are not among the others
     nudges: list[dict] = []
     model_calls: list[dict] = []
     logged: Counter[str] = field(default_factory=Counter)  # the workers' log events about it
@@ -52,6 +55,10 @@ class Turn(Struct):
         invocation = self.invocations[0]
         reason = invocation["stop_reason"] or (invocation["error"] or {}).get("code")
         return f"{self.status}/{reason}" if reason else self.status
+
+    @property
+    def is_finished(self):
+        return self.ending == "completed/end_turn"
 
     @property
     def told_endings(self):

@@ -49,7 +49,7 @@ def sound_run():
         ("assistant", "final_answer", [says(f"step 1: {21 * SECOND} ")]),
     ]
     messages = [
-        {"sequence": sequence, "role": role, "phase": phase, "content": content}
+        {"invocation_id": "invk_1", "sequence": sequence, "role": role, "phase": phase, "content": content}
         for sequence, (role, phase, content) in enumerate(contents, 1)
     ]
     history = changes(("queued", 1), ("running", 1), ("waiting", 2), ("queued", 4), ("running", 4), ("completed", 6))

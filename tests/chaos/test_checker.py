@@ -1,8 +1,11 @@
 """Each check fails on records doctored to break its rule, and none fails on what the guarantees allow."""
 
+import json
+
 import pytest
 
 from tests.chaos import checks
+from tests.chaos.records import Turn
 from tests.chaos.sample import answers, changes, model_call, says, sound_run
 
 
@@ -13,6 +16,10 @@ def stack():
 
 def fails(turn, code):
     turn.invocations[0].update(status="failed", stop_reason=None, error={"code": code})
+
+
+def stop_after(turn, preview):
+    turn.invocations[0]["stop_reason"], turn.preview = "interrupted", preview
 
 
 def lose_lease(turn, at_message, times=1):
@@ -102,6 +109,12 @@ DOCTORED = {
         "refused": lambda turn: (turn.acks.clear(), turn.invocations.clear()),
         "failed": lambda turn: fails(turn, "provider_error"),
     },
+    "turns_in_order": {"another in between": lambda turn: turn.messages[2].update(invocation_id="invk_2")},
+    "replaced_once_and_unseen": {
+        "not told": lambda turn: setattr(turn, "replaces", turn.id),
+        "by nobody": lambda turn: turn.replacements.append({"replaced_by": "invk_2"}),
+    },
+    "stop_kept_preview": {"text lost": lambda turn: stop_after(turn, "step 1: 21000000 and more")},
     "replies_expected": {"a 404": lambda turn: setattr(turn, "surprise", "answered 404")},
 }
 ALLOWED = {
@@ -113,6 +126,7 @@ ALLOWED = {
         "retried before the checkpoint": lambda turn: turn.model_calls.append(model_call(0, at=9)),
         "sent by a thawed worker": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, at=22))),
     },
+    "stop_kept_preview": {"more was said": lambda turn: stop_after(turn, "step 1:")},
     "notifications_delivered": {"sent again": lambda turn: turn.notifications.append(turn.notifications[0])},
     "tool_results_kept": {"called back again": lambda turn: turn.callbacks.append(turn.callbacks[0])},
 }
@@ -141,6 +155,16 @@ def test_doctored_records_fail(check, doctor):
 @cases(ALLOWED)
 def test_what_the_guarantees_allow_passes(check, doctor):
     assert check not in failing_checks(doctor)
+
+
+def test_a_replaced_turn_that_reaches_the_model_fails():
+    run = sound_run()
+    [session], [old] = run.sessions, run.turns
+    old.replacements.append({"replaced_by": "invk_2"})
+    session.turns.append(edit := Turn(old.plan, acks=[{"invocation_id": "invk_2"}], replaces=old.id))
+    assert not list(checks.conversations.replaced_once_and_unseen(session))
+    edit.model_calls.append(model_call(0, at=30, body=json.dumps(old.plan.input)))
+    assert list(checks.conversations.replaced_once_and_unseen(session))
 
 
 def test_a_broken_service_fails():

@@ -8,6 +8,7 @@ from flask import Flask, request
 from pydantic import BaseModel
 
 from tests.client.support import MODEL, lookup
+from tests.conversations.support import IMAGE, PIXELS
 from tests.support.api import LOOKUP, Script, calling, unique
 
 SPEC = {"model": {"provider": "anthropic", "id": "claude-sonnet-5"}, "tools": [LOOKUP]}
@@ -72,6 +73,13 @@ def use_session(client, session_id):
     assert list(client.stream_session_transcript(session_id, cursor=frames[-1].cursor)) == []
 
 
+def use_fork(client, session_id):
+    fork = typed(client.fork_session(session_id, through_sequence=1))
+    [added] = typed(client.add_session_messages(fork.id, [{"role": "user", "content": [IMAGE]}]))
+    assert client.list_session_messages(fork.id, order="desc", current=True).page().items[0] == added
+    assert client.get_session_media(fork.id, added.content[0]["digest"]) == PIXELS
+
+
 def use_lookups(client, mcp_url):
     [agent] = client.list_agents(agent_key="default")
     assert typed(client.get_agent(agent.id)) == agent
@@ -87,6 +95,7 @@ def test_every_served_operation_has_a_method_and_is_used_here(client, api, mcp_u
     session = typed(client.create_session(session_options={"metadata": {"a": "1"}}))
     use_turns(client, session.id)
     use_session(client, session.id)
+    use_fork(client, session.id)
     use_lookups(client, mcp_url)
     assert client.delete_session(session.id) is None
 

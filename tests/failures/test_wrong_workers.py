@@ -88,7 +88,7 @@ def test_a_turn_that_a_worker_finds_overlooked_goes_to_no_other(own_stack):
             assert turn.finish().output_text == "ok"
             commands = (seen["command"].split() for seen in monitor.listen())
             assert next(words[1] for words in commands if words[0] == "LPUSH") != shared.decode()
-        assert not [key for key in broker.keys() if b":turns." in key]
+        assert not broker.keys("*:turns.*")
 
 
 def test_only_the_turn_that_kills_its_workers_fails(own_stack):

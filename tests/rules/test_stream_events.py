@@ -1,6 +1,7 @@
 """From a reply's previews to typed events, and from those to the contract's frames."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,7 +29,7 @@ class Previews(Stream):
 
 
 def previews(steps, retry=0):
-    made, ids = [], {"session_id": "s", "invocation_id": "i", "attempt": 1, "iteration": 1}
+    made, ids = [], {"session_id": "s", "invocation_id": "i", "attempt": 1, "iteration": 1, "sequence": 0}
     for block, step in steps:
         offset = made[-1].next_offset if made else 0
         made.append(Preview(**ids, try_id=TryId(0, retry), offset=offset, block=block, **step))
@@ -37,6 +38,7 @@ def previews(steps, retry=0):
 
 def events_of(items):
     stream = Previews("s", START)
+    stream.advance(START, SimpleNamespace(id="i", attempt=1, status="running"), replaces_previews=False)
     for item in items:
         stream.take(item)
     return stream.events

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from itertools import count
+from itertools import count, groupby
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -13,9 +13,11 @@ from msgspec import structs
 from app.schemas.invocations import CreateInvocation
 from models import catalog
 from models.access.apps import app_id
+from models.admission import forks, imports
 from models.admission.admit import Admissions
+from models.admission.request import ForkRequest, ImportRequest
 from models.codec import decode, encode
-from models.domain.blocks import Text, ToolResult, ToolUse
+from models.domain.blocks import Native, Text, ToolResult, ToolUse
 from models.domain.content import TextContent, ToolResultContent, ToolUseContent
 from models.domain.reply import Charge, Reply
 from models.domain.routes import Key
@@ -27,8 +29,9 @@ from models.domain.turns import Failure
 from models.domain.usage import Usage
 from models.errors import Refusal
 from models.ids import new_id
-from models.reads import feed, lists
+from models.reads import feed, history, lists
 from models.rules import decide, leases, lifecycle, nudges, tool_results
+from models.rules.importing import Given
 from tasks.providers import anthropic, chat_completions, google, responses
 from tasks.providers.account import Account
 from tasks.providers.prompt import Prompt
@@ -37,7 +40,7 @@ from tests.provider import anthropic as anthropic_server
 from tests.provider import chat_completions as chat_server
 from tests.provider import gemini as gemini_server
 from tests.provider import responses as responses_server
-from tests.support.api import LOOKUP, turn_body, unique
+from tests.support.api import ENDED, LOOKUP, turn_body, unique
 
 AS_SENT = {
     "tools": [LOOKUP],
@@ -64,9 +67,15 @@ class OneSession(RuleBasedStateMachine):
         self.scope = Scope("key", app_id(self.db, unique(), create=True), "Runtime")
         self.turn, self.endings, self.context, self.numbers = None, {}, Context(), count()
 
-    def apply(self, transition, later=timedelta()):
+    def follow_the_head(self):
+        self.turn = self.store.load_session(self.scope, self.turn.session_id).turn or self.turn
+
+    def turns(self):
+        return lists.turns(self.db, self.scope, {"session_id": self.turn.session_id}, None, 999)
+
+    def apply(self, transition, later=timedelta(), turn_id=None):
         def load():
-            state = self.store.load_turn(self.scope, self.turn.id)
+            state = self.store.load_turn(self.scope, turn_id or self.turn.id)
             return structs.replace(state, now=state.now + later)
 
         def on_the_turn(whole):
@@ -75,12 +84,48 @@ class OneSession(RuleBasedStateMachine):
 
         with suppress(Refusal):
             self.turn = self.runtime.effects.transact(load, on_the_turn)
+        self.follow_the_head()
 
-    @rule(if_active=st.sampled_from(["reject", "supersede", "interrupt"]))
-    def admit(self, if_active):
-        request = CreateInvocation().load(turn_body(spec=AS_SENT, session_key="s", if_active=if_active))
+    @rule(if_active=st.sampled_from(["reject", "supersede", "interrupt", "queue", "queue"]))
+    def admit(self, **members):
+        naming = {"session_id": self.turn.session_id} if self.turn else {}
+        body = turn_body(f"input {next(self.numbers)}.", spec=AS_SENT, **naming, **members)
         with suppress(Refusal):
-            self.turn = Admissions(self.store, self.runtime.settings).admit(self.scope, request, lambda _: None).turn
+            admissions = Admissions(self.store, self.runtime.settings)
+            self.turn = admissions.admit(self.scope, CreateInvocation().load(body), lambda _: None).turn
+        self.follow_the_head()
+
+    @precondition(lambda self: self.turn)
+    @rule(back=st.integers(0, 3))
+    def edit(self, back):
+        self.admit(replaces=self.turns()[: back + 1][-1].id)
+
+    @precondition(lambda self: self.turn and any(turn.queued_input for turn in self.turns()))
+    @rule(transition=st.sampled_from([lifecycle.cancel, partial(lifecycle.interrupt, spec=SPEC)]))
+    def leave_the_queue(self, transition):
+        self.apply(transition, turn_id=next(turn.id for turn in self.turns() if turn.queued_input))
+
+    @when(*ENDED)
+    @rule(role=st.sampled_from(["user", "assistant"]))
+    def add_a_message(self, role):
+        request = ImportRequest(unique(), [Given(role, [Text("a person's words")])], {})
+        imports.import_messages(self.store, self.scope, self.turn.session_id, request)
+
+    @precondition(lambda self: self.turn)
+    @rule(back=st.integers(0, 3))
+    def go_on_in_a_fork(self, back):
+        source = self.store.load_session(self.scope, self.turn.session_id).session
+        request = ForkRequest(unique(), through_sequence=max(1, source.sequence - back))
+        fork = forks.fork_session(self.store, self.scope, source.id, request).session
+        self.runtime.effects.erase(self.scope, source.id)
+        [last, *_] = lists.turns(self.db, self.scope, {"session_id": fork.id}, None, 1)
+        self.turn, self.context = self.store.load_turn(self.scope, last.id).turn, Context()
+
+    @when("running")
+    @rule()
+    def hang_up(self):
+        self.apply(partial(lifecycle.interrupt, spec=SPEC, immediate=True))
+        self.apply(partial(leases.release, spec=SPEC, said_so_far=[Native(thought="hm"), Text("half a ")]))
 
     @when("queued")
     @rule()
@@ -146,20 +191,32 @@ class OneSession(RuleBasedStateMachine):
             assert server.fault(decode(body)) is None
         unseen = [nudge for nudge in lists.pending_inputs(self.db, state, {}, None, 999) if nudge.status != "drained"]
         assert not any(nudge.content.encode() in body for nudge in unseen)
+        out = {turn.id for turn in self.turns() if turn.replaced_by}
+        messages = feed.page(self.db, state, START, state.session.position, 999).messages
+        inputs = [one.content for one in messages if one.invocation_id in out and one.role == "user"]
+        inputs += [turn.queued_input for turn in self.turns() if turn.queued_input]
+        assert not any(block.text.encode() in body for [block] in inputs if block.text.startswith("input"))
 
     @precondition(lambda self: self.turn)
     @invariant()
     def the_session_is_coherent(self):
         state = self.store.load_session(self.scope, self.turn.session_id)
-        turns, cut = lists.turns(self.db, self.scope, {}, None, 999), state.session.position
-        assert sum(turn.ended_at is None for turn in turns) == bool(state.turn)
-        for turn in turns:
+        turns, cut = self.turns(), state.session.position
+        live = {turn.id for turn in turns if turn.ended_at is None}
+        assert live == ({state.turn.id, *(state.session.line or ())} if state.turn else set())
+        for turn in (structs.replace(turn, replaced_by=None, updated_at=None) for turn in turns):
             assert turn.id not in self.endings or self.endings[turn.id] == turn
             self.endings |= {turn.id: turn} if turn.ended_at else {}
         messages, _, reached = feed.page(self.db, state, START, cut, 999)
         changes = feed.page(self.db, state, reached, cut, 999)[1]
         assert [message.sequence for message in messages] == list(range(1, cut.sequence + 1))
         assert [change.revision for change in changes] == list(range(1, cut.revision + 1))
+        replaced = {change.invocation_id: change.replaced_by for change in changes if change.replaced_by}
+        assert replaced == {turn.id: turn.replaced_by for turn in turns if turn.replaced_by}
+        begun = [turn_id for turn_id, _ in groupby(message.invocation_id for message in messages)]
+        assert sorted(begun) == sorted(turn.id for turn in turns if not turn.queued_input)
+        current = {one.invocation_id for one in history.walk(self.db, state.session, 0, cut.sequence, "current")}
+        assert current == set(begun) - set(replaced)
         blocks = [block for message in messages for block in message.content]
         still_open = [call.id for call in state.turn.progress.calls] if state.turn else []
         closed = [block.tool_use_id for block in blocks if isinstance(block, ToolResultContent)]
@@ -170,7 +227,7 @@ class OneSession(RuleBasedStateMachine):
 
     def teardown(self):
         if self.turn:
-            self.apply(lifecycle.cancel)
+            self.runtime.effects.erase(self.scope, self.turn.session_id)
 
 
 def test_any_history_leaves_the_session_coherent(runtime):

@@ -22,7 +22,12 @@ ALSO = {
     "ErrorCode": ["invocation_not_active", "nudge_queue_full", "pending_input_settled"],
 }
 # What a reply holds only for a caller that has used it.
-EXTENDED = {"ExecutionSpec": ["fallback_models"]}
+EXTENDED = {
+    "ExecutionSpec": ["fallback_models"],
+    "Invocation": ["queued_input", "replaced_by"],
+    "InvocationChange": ["replaced_by"],
+    "Session": ["forked_from"],
+}
 
 
 @cache

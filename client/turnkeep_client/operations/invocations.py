@@ -11,6 +11,8 @@ from turnkeep_client.resources import Invocation, Json, NudgeStatus, PendingInpu
 from turnkeep_client.streams import follow
 from turnkeep_client.transport import Transport, given, path
 
+DEFAULT_AGENT = "default"
+
 
 def or_new_key(idempotency_key: str | None) -> str:
     return uuid.uuid4().hex if idempotency_key is None else idempotency_key
@@ -20,10 +22,10 @@ class InvocationOperations:
     _transport: Transport
 
     async def create_invocation(
-        self, input: str | Sequence[Json], spec: params.Spec, **admission: Unpack[params.Admission]
+        self, input: str | Sequence[Json] | None, spec: params.Spec, **admission: Unpack[params.Admission]
     ) -> replies.Acknowledgement:
         """Admits a turn. Every retry carries the same idempotency key, which is made here if none is given."""
-        body = {"agent_key": "default", **given(admission), "input": input, "spec": spec}
+        body = {"agent_key": DEFAULT_AGENT, **given(admission), "input": input, "spec": spec}
         body["idempotency_key"] = or_new_key(admission.get("idempotency_key"))
         return await self._transport.post(replies.Acknowledgement, "invocations", body)
 
@@ -63,9 +65,14 @@ class InvocationOperations:
         """Stops the turn now. Later turns do not see its work."""
         return await self._transport.post(Invocation, path("invocations", invocation_id, "cancel"))
 
-    async def interrupt_invocation(self, invocation_id: str) -> Invocation:
-        """Stops the turn after its present step. Later turns see its work."""
-        return await self._transport.post(Invocation, path("invocations", invocation_id, "interrupt"))
+    async def interrupt_invocation(self, invocation_id: str, *, immediate: bool = False) -> Invocation:
+        """Stops the turn after its present step or, if `immediate`, now. Later turns see its work."""
+        body = {"immediate": True} if immediate else None
+        return await self._transport.post(Invocation, path("invocations", invocation_id, "interrupt"), body)
+
+    async def stop(self, invocation_id: str) -> Invocation:
+        """A Stop button: hangs up on the model, and keeps the text so far."""
+        return await self.interrupt_invocation(invocation_id, immediate=True)
 
     async def nudge_invocation(
         self, invocation_id: str, content: str | Sequence[Json], *, idempotency_key: str | None = None

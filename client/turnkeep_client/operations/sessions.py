@@ -1,14 +1,15 @@
 """Sessions and their transcripts."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Unpack
 
 from turnkeep_client import params, replies
 from turnkeep_client.frames import Frame
+from turnkeep_client.operations.invocations import or_new_key
 from turnkeep_client.paging import AsyncListing, Page
-from turnkeep_client.resources import Message, Session
+from turnkeep_client.resources import Json, Message, Session
 from turnkeep_client.streams import follow
-from turnkeep_client.transport import Transport, path
+from turnkeep_client.transport import ANY_TYPE, Transport, path
 
 
 class SessionOperations:
@@ -34,9 +35,37 @@ class SessionOperations:
         """Erases the Session and everything under it."""
         await self._transport.send("DELETE", path("sessions", session_id))
 
-    def list_session_messages(self, session_id: str, *, page_size: int | None = None) -> AsyncListing[Message]:
-        """Oldest first."""
-        return AsyncListing(self._transport, Page[Message], path("sessions", session_id, "messages"), page_size)
+    async def fork_session(
+        self,
+        session_id: str,
+        *,
+        through_sequence: int | None = None,
+        session_key: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Session:
+        """A new Session with this one's history, all of it or up to a message."""
+        key = or_new_key(idempotency_key)
+        body = {"idempotency_key": key, "through_sequence": through_sequence, "session_key": session_key}
+        return await self._transport.post(Session, path("sessions", session_id, "fork"), body)
+
+    fork = fork_session
+
+    def list_session_messages(self, session_id: str, **filters: Unpack[params.MessageFilters]) -> AsyncListing[Message]:
+        """Oldest first, unless `order` is `desc`."""
+        return AsyncListing(self._transport, Page[Message], path("sessions", session_id, "messages"), **filters)
+
+    async def add_session_messages(
+        self, session_id: str, messages: Sequence[Json], *, idempotency_key: str | None = None
+    ) -> list[Message]:
+        """Adds messages in turnkeep's own shape, with no model call. `import_messages` takes other shapes."""
+        body = {"idempotency_key": or_new_key(idempotency_key), "messages": messages}
+        route = path("sessions", session_id, "messages")
+        return (await self._transport.post(replies.AddedMessages, route, body)).messages
+
+    async def get_session_media(self, session_id: str, digest: str) -> bytes:
+        """The image or document of a block."""
+        route = path("sessions", session_id, "media", digest)
+        return (await self._transport.send("GET", route, accept=ANY_TYPE)).content
 
     async def get_session_transcript(
         self, session_id: str, *, cursor: str | None = None, page_size: int | None = None

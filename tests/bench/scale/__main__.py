@@ -5,7 +5,7 @@ import sys
 import uvloop
 
 from tests.bench import load, systems
-from tests.bench.scale import database, deliveries, inputs, streams, turns
+from tests.bench.scale import conversations, database, deliveries, inputs, streams, turns
 from tests.support.stack import scripted_provider
 
 MEASUREMENTS = {
@@ -24,6 +24,8 @@ MEASUREMENTS = {
         database.parked_turns,
         database.million_messages,
         database.operations,
+        conversations.long_sessions,
+        conversations.stopping,
     )
 }
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.chaos.checks import endings, outside, transcripts
+from tests.chaos.checks import conversations, endings, outside, transcripts
 
 OF_TURNS = [
     endings.one_turn_per_key,
@@ -16,8 +16,15 @@ OF_TURNS = [
     outside.checkpoints_not_repeated,
     outside.notifications_delivered,
     outside.turn_stream_whole,
+    conversations.stop_kept_preview,
 ]
-OF_SESSIONS = [transcripts.numbered_without_gaps, outside.session_streams_whole, endings.accepts_new_turn]
+OF_SESSIONS = [
+    transcripts.numbered_without_gaps,
+    outside.session_streams_whole,
+    endings.accepts_new_turn,
+    conversations.turns_in_order,
+    conversations.replaced_once_and_unseen,
+]
 
 
 class Violation(NamedTuple):

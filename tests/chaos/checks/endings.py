@@ -38,6 +38,7 @@ def ending_has_cause(turn):
     lost_in_a_row = 1 + sum(sequence >= progress for sequence in lost_leases(turn))  # the last is not requeued
     has_cause = {
         "completed/end_turn": True,
+        "completed/interrupted": turn.plan.kind == "stop",
         "cancelled": turn.plan.kind == "cancel",
         "failed/internal": lost_in_a_row >= LOST_WORKERS_TO_FAIL,
         # By the workers' logs, since a try that times out in a freeze may never reach the provider.

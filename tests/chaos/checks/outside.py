@@ -11,7 +11,7 @@ def model_saw_transcript(turn):
     for call in turn.model_calls:
         if call["refused"]:
             yield f"the provider refused its history: {call['refused']}"
-    if turn.status == "completed":
+    if turn.is_finished:
         given = [*turn.accepted_results.values(), *turn.accepted_nudges.values()]
         if not any(all(call["body"].count(item) == 1 for item in given) for call in turn.model_calls):
             yield "no model call held each accepted tool result and nudge once"
@@ -21,6 +21,8 @@ def late_calls(turn):
     """For each stored reply, how often its step was asked for after the provider had written that reply."""
     for index, reply in enumerate(turn.said_by("assistant")):
         written_at = max(map(int, re.findall(r"\d+", text(reply))), default=0) / 1e6  # its words are the time
+        if turn.ending == "completed/interrupted" and reply is turn.messages[-1]:  # perhaps before any such word
+            continue
         yield reply, sum(call["step"] == index and call["at"] > written_at for call in turn.model_calls)
 
 
@@ -59,14 +61,16 @@ def turn_stream_whole(turn):
 
 def session_streams_whole(session):
     """Each began at the Session's start, and was followed until its turn had ended."""
-    messages, changes = [], []
     for turn in session.turns:
-        messages, changes = messages + turn.messages, changes + turn.changes
         if stream := turn.session_stream:
-            if stream.messages != messages:
-                yield f"the stream of {turn.plan.key} carried {_sequences(stream.messages)} of {_sequences(messages)}"
-            if stream.changes != changes:
+            if not _is_a_beginning(stream.messages, session.messages, holding=turn.messages):
+                yield f"the stream of {turn.plan.key} carried the messages {_sequences(stream.messages)}"
+            if not _is_a_beginning(stream.changes, session.changes, holding=turn.changes):
                 yield f"the stream of {turn.plan.key} did not carry each status change once, in order"
+
+
+def _is_a_beginning(seen, whole, holding):
+    return seen == whole[: len(seen)] and all(item in seen for item in holding)
 
 
 def _sequences(messages):

@@ -25,13 +25,14 @@ def messages_whole(turn):
     for index, reply in enumerate(replies):
         step = turn.plan.step(index)
         is_whole = re.fullmatch(rf"{step['say']}(\d+ ){{{step['deltas']}}}", text(reply))
-        if not is_whole or tools_called(reply) != [tool["name"] for tool in step.get("tools", [])]:
+        is_whole = is_whole and tools_called(reply) == [tool["name"] for tool in step.get("tools", [])]
+        if not is_whole and not (turn.ending == "completed/interrupted" and reply is turn.messages[-1]):
             yield f"reply {index} is not the scripted one: {reply['content']}"
     least = len(turn.plan.steps)
     if len(replies) > least + len(turn.accepted_nudges):
         yield f"has {len(replies)} replies to a script of {least}"
     answers = [reply for reply in replies if reply["phase"] == "final_answer"]
-    if turn.status == "completed" and (len(replies) < least or answers != turn.messages[-1:]):
+    if turn.is_finished and (len(replies) < least or answers != turn.messages[-1:]):
         yield "completed without all of its replies and one final answer at the end"
 
 
@@ -54,7 +55,7 @@ def tool_results_kept(turn):
 def _is_accounted_for(turn, call_id, content):
     match content:
         case {"code": "tool_call_abandoned"}:
-            return turn.status != "completed"
+            return not turn.is_finished
         case {"code": "callback_delivery_failed"}:
             return turn.logged["delivery failed"] > 0
     return content == callback_answer(call_id) and any(

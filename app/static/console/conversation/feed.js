@@ -176,7 +176,7 @@ export class Feed extends EventTarget {
     }
     for (const change of this.#own(changes)) this.#turn(change.invocation_id).changes.push(change);
     const hasReply = messages.some(({ role }) => role === "assistant");
-    const hasEnding = changes.some(({ status }) => !isLive(status));
+    const hasEnding = changes.some((change) => change.invocation_id === this.lastTurn?.id && !isLive(change.status));
     if (hasReply || hasEnding) this.previews.clear();
     this.#cursor = cursor;
     this.#changed();

@@ -1,0 +1,1 @@
+"""Importing conversations as people have them stored: in OpenAI's shapes, or Anthropic's."""
