@@ -25,8 +25,8 @@ T = TypeVar("T")
 SLOW_SECONDS, QUICK_SECONDS = 60, 3
 # After Postgres refuses a write: how long that is taken to hold, and how old a connection must be to be replaced.
 REFUSAL_SECONDS = 3
-# A plan outlives the table size that it was made for, so it must never be a scan of a table that was small.
-BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
+# A plan outlives the table size that it was made for, so it must never scan or sort a table that was small.
+BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; "
 # The constraints that decide between racing requests. To break any other is a bug, and is not tried again.
 RACES = {
     "one_agent_a_key",

@@ -42,7 +42,8 @@ def test_the_projects_readme(run_samples):
 def test_the_manual(run_samples, signing_secret, serve_https, monkeypatch):
     defined, printed = run_samples("docs/client.md")
     assert printed[:3] == ["Shipped.", "Stopped by max_output_tokens", "shipping 2027-03-05"]
-    assert printed[3:] == ["ok", "ok", "Shipped.", "['user', 'assistant']", "2 True"]
+    assert printed.pop(5).startswith("message 0: a system message")
+    assert printed[3:] == ["ok", "ok", "ok 2", "Shipped.", "['user', 'assistant']", "2 True"]
 
     monkeypatch.setenv("TURNKEEP_SIGNING_SECRET", signing_secret)
     receiver = Flask("receiver")
