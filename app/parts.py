@@ -23,6 +23,7 @@ class Parts:
         self._started = ExitStack()
         self.settings, self.db, self.store = settings, runtime.db, runtime.store
         self.link, self.sender, self.effects = runtime.link, runtime.sender, runtime.effects
+        self.checker = runtime.checker
         authenticator = Authenticator(self.db)
         self.gate = Gate(authenticator, RateLimits(self.link, settings))
         self.hub = Hub(self.db, self.link, authenticator, settings)

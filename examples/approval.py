@@ -1,38 +1,57 @@
-"""A refund that waits for a person. No process runs in the meantime: the turn's ID is all there is to keep.
+"""A refund that waits for a person. No process need run in the meantime, and any of them may be restarted.
 
+python examples/approval.py work                                    (the only one that can pay)
 python examples/approval.py ask "Refund order 1042, 30 dollars."
-python examples/approval.py approve TURN_ID CALL_ID    (or: deny)
+python examples/approval.py list
+python examples/approval.py approve TURN_ID CALL_ID [REASON]        (or: deny)
 """
 
+import getpass
 import os
 import sys
 
-from turnkeep_client import Client, Tool, Turn, TurnWaiting
+from turnkeep_client import Client, Invocation, Tool, ToolCall, Turn
+from turnkeep_client.frames import InvocationUpdate
 
-MODEL = os.environ.get("TURNKEEP_MODEL", "anthropic/claude-sonnet-5")
+MODEL, AGENT = os.environ.get("TURNKEEP_MODEL", "anthropic/claude-sonnet-5"), "refunds"
 
 
-def approve_refund(order_id: str, dollars: float) -> None:
-    """Ask a person whether this refund may be paid."""
+def refund(order_id: str, dollars: float, call: ToolCall) -> str:
+    """Pay a refund."""
+    # A call can come twice, under the same ID. Give that to your payment provider as its idempotency key.
+    print(f"Paying {dollars} for order {order_id}, as {call.id}", flush=True)
+    return "paid"
+
+
+REFUND = Tool(refund, approval=True)
+
+
+def show_approvals(turn: Invocation) -> None:
+    for call in turn.pending_approvals:
+        print(f"Needs approval: {call.input} {turn.id} {call.id}")
 
 
 def report(turn: Turn) -> None:
-    try:
-        print(turn.answer().text)
-    except TurnWaiting as waiting:
-        for call in waiting.calls:
-            print(f"Needs approval: {call.input} {turn.id} {call.id}")
+    """Follows the turn, through the worker's calls, until it ends or needs a person."""
+    for frame in turn.events(deltas=False):
+        if isinstance(frame, InvocationUpdate) and frame.invocation.pending_approvals:
+            return show_approvals(frame.invocation)
+    print(turn.answer().text)
 
 
 with Client() as client:
     match sys.argv[1:]:
+        case ["work"]:
+            client.serve([REFUND], agent_key=AGENT)
         case ["ask", question]:
-            # Only the declaration, so the client leaves these calls unanswered.
-            tools = [Tool(approve_refund).declaration()]
-            report(client.start(question, model=MODEL, instructions="Every refund needs approval.", tools=tools))
-        case ["approve" | "deny" as verdict, turn_id, call_id]:
+            report(client.start(question, model=MODEL, agent_key=AGENT, tools=[REFUND.declaration()]))
+        case ["list"]:
+            for invocation in client.list_invocations(agent_key=AGENT, status="waiting"):
+                show_approvals(invocation)
+        case ["approve" | "deny" as verdict, turn_id, call_id, *reason]:
             turn = client.attach(turn_id)
-            turn.submit(call_id, {"approved": verdict == "approve"})
+            decide = turn.approve if verdict == "approve" else turn.deny
+            decide(call_id, by=getpass.getuser(), reason=" ".join(reason) or None)
             report(turn)
         case _:
             sys.exit(__doc__)

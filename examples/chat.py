@@ -1,4 +1,7 @@
-"""A streaming chat backend: `flask --app examples.chat run`. It stores nothing, and its replies outlive it.
+"""A streaming chat backend. It stores nothing, and its replies outlive it and the page.
+
+flask --app examples.chat run      (the web server)
+flask --app examples.chat tools    (the tool worker)
 
 It has no login. In your own, take the conversation's owner from yours and pass it as `tenant_key`.
 """
@@ -9,12 +12,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from flask import Flask, Response, request
-from turnkeep_client import ApiError, Client, NoAnswer, Turn
+from turnkeep_client import ApiError, Client, NoAnswer, Tool, ToolCall, Turn
 
 MODEL = os.environ.get("TURNKEEP_MODEL", "anthropic/claude-sonnet-5")
 
 app = Flask(__name__)
 client = Client()
+
+
+def order_status(order_id: str, call: ToolCall) -> str:
+    """Look up where an order is."""
+    print(f"Looking up {order_id} for tenant {call.tenant_key}", flush=True)  # which the model cannot choose
+    return "shipped"
+
+
+@app.cli.command()
+def tools() -> None:
+    """Answers tool calls, whether or not a page is still open."""
+    client.serve([order_status], agent_key="chat")
 
 
 @app.post("/chats/<chat>")
@@ -28,16 +43,26 @@ def say(chat: str) -> Response:
         agent_key="chat",
         session_key=chat,
         idempotency_key=f"{chat}:{message['id']}",
-        if_active="interrupt",
+        tools=[Tool(order_status).declaration()],
+        if_active="queue",
+        replaces=message.get("replaces"),
     )
     return Response((json.dumps(line) + "\n" for line in edits(turn)), mimetype="application/x-ndjson")
+
+
+@app.post("/chats/<chat>/stop")
+def stop(chat: str) -> dict[str, Any]:
+    for session in client.list_sessions(agent_key="chat", session_key=chat):
+        if session.active_invocation_id:
+            client.stop(session.active_invocation_id)
+    return {}
 
 
 @app.get("/chats/<chat>")
 def history(chat: str) -> list[dict[str, str]]:
     sessions = client.list_sessions(agent_key="chat", session_key=chat)
-    messages = (message for session in sessions for message in client.list_session_messages(session.id))
-    return [{"role": message.role, "text": message.text} for message in messages]
+    messages = (message for session in sessions for message in client.list_session_messages(session.id, current=True))
+    return [{"role": one.role, "text": one.text, "turn": one.invocation_id} for one in messages if one.text]
 
 
 @app.errorhandler(ApiError)
@@ -50,7 +75,7 @@ def edits(turn: Turn) -> Iterator[dict[str, Any]]:
     """The page applies each as `text = text.slice(0, keep) + add`, counting code points."""
     shown = ""
     try:
-        for text in turn.text():
+        for text in turn.text(wait=True):
             keep = len(shown) if text.startswith(shown) else 0
             yield {"keep": keep, "add": text[keep:]}
             shown = text

@@ -148,6 +148,7 @@ class Settings(ProviderSettings):
     stream_keepalive_seconds: PositiveFloat = 15
 
     max_timeout_seconds: PositiveInt = 24 * 3600
+    max_waiting_seconds: PositiveInt = 30 * 24 * 3600
     max_iterations: PositiveInt = 100
     max_output_tokens: PositiveInt = 1_000_000
     max_cost_usd: Decimal = Field(Decimal(1000), gt=0)

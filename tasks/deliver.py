@@ -13,7 +13,7 @@ from models.codec import deeper_than
 from models.domain.blocks import ToolResult
 from models.domain.deliveries import CallbackReply
 from models.errors import Refusal, Unavailable
-from models.rules import tool_calls, tool_results
+from models.rules import tool_calls, waiting
 from models.storage import outbox
 from models.storage.outbox import Attempt
 from tasks.egress import EgressFailed, EgressRefused, Fetched
@@ -97,7 +97,7 @@ class Deliveries:
             self._answer(attempt, ToolResult(call_id, reply.content, reply.is_error))
 
     def _answer(self, attempt: Attempt, result: ToolResult) -> None:
-        self._effects.on_turn(None, attempt.invocation_id, partial(tool_results.called_back, result=result))
+        self._effects.on_turn(None, attempt.invocation_id, partial(waiting.called_back, result=result))
 
     def _post(self, attempt: Attempt) -> Fetched:
         body = attempt.body.encode()

@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from models.codec import encode
 from models.domain import views
+from models.domain.host_calls import Offer
 from models.domain.scope import Scope
 from models.domain.sessions import Message, Transition
 from models.domain.state import State
@@ -19,7 +20,7 @@ from models.storage.retries import until_committed
 from models.storage.store import Store
 from tasks.bus import wake_ups
 from tasks.bus.sender import Sender
-from tasks.bus.signals import ERASED, Notice, Update
+from tasks.bus.signals import ERASED, Notice, Offered, Update
 from tasks.telemetry import observe
 
 T = TypeVar("T")
@@ -58,6 +59,8 @@ class Effects:
                     self.wake_turn(turn.id, wake_ups.lane(turn.app_id + turn.tenant_key))
                 case Stop(lease_token):
                     self._sender.stop_worker(lease_token)
+                case Offer():
+                    self._sender.signal(Offered(effect))
                 case Deliver(delivery):
                     self.wake_delivery(delivery.id, delivery.url)
 

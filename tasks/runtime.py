@@ -9,6 +9,7 @@ from models.storage.database import Database
 from models.storage.store import Store
 from tasks.bus.link import Link
 from tasks.bus.sender import Sender
+from tasks.checking.checker import Checker
 from tasks.effects import Effects
 from tasks.egress.client import Egress
 
@@ -40,6 +41,7 @@ class Runtime:
         self.sender = Sender(self.link)
         self.effects = Effects(self.store, self.sender)
         self.egress = Egress(settings)
+        self.checker = Checker()
 
     def start(self) -> None:
         self.db.start()
@@ -47,6 +49,7 @@ class Runtime:
 
     def stop(self) -> None:
         self.sender.stop()
+        self.checker.stop()
         self.egress.stop()
         self.link.stop()
         self.db.stop()

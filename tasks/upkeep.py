@@ -1,6 +1,7 @@
 """What beat asks for: reaping what is due, and sweeping what has expired."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -8,9 +9,11 @@ from gevent.lock import Semaphore
 from gevent.pool import Pool
 
 from models.access import provider_keys
+from models.domain.host_calls import HostCall
 from models.errors import Refusal, Unavailable
-from models.rules import leases
-from models.storage import erasure, outbox, renewals
+from models.rules import leases, waiting
+from models.rules.change import TurnChange
+from models.storage import erasure, host_calls, outbox, renewals
 from tasks.runtime import Runtime
 
 log = structlog.get_logger()
@@ -33,7 +36,7 @@ class Upkeep:
     def reap(self) -> int:
         """Returns how many turns needed attention."""
         _in_batches(self._resend_deliveries)
-        return _in_batches(self._attend_to_due_turns)
+        return _in_batches(self._attend_to_due_turns) + _in_batches(self._attend_to_lapsed_calls)
 
     def sweep(self) -> int:
         """Returns how many Sessions were erased."""
@@ -49,13 +52,23 @@ class Upkeep:
         return len(due)
 
     def _attend_to_due_turns(self, limit: int) -> int:
-        return sum(Pool(TURNS_AT_ONCE).imap_unordered(self._attend, renewals.due(self._db, limit)))
+        return sum(Pool(TURNS_AT_ONCE).imap_unordered(self._attend_to_turn, renewals.due(self._db, limit)))
 
-    def _attend(self, invocation_id: str) -> bool:
+    def _attend_to_lapsed_calls(self, limit: int) -> int:
+        return sum(Pool(TURNS_AT_ONCE).imap_unordered(self._attend_to_call, host_calls.lapsed(self._db, limit)))
+
+    def _attend_to_turn(self, invocation_id: str) -> bool:
+        return self._attend(invocation_id, lambda change: leases.attend(change, self._store.spec(change.turn)))
+
+    def _attend_to_call(self, call: HostCall) -> bool:
+        if is_done := self._attend(call.invocation_id, partial(waiting.lose_lease, lapsed=call)):
+            with suppress(Unavailable):  # it is then seen to again
+                host_calls.forget_lease(self._db, call)
+        return is_done
+
+    def _attend(self, invocation_id: str, transition: Callable[[TurnChange], None]) -> bool:
         try:
-            self._effects.on_turn(
-                None, invocation_id, lambda change: leases.attend(change, self._store.spec(change.turn))
-            )
+            self._effects.on_turn(None, invocation_id, transition)
         except Refusal:  # erased meanwhile
             pass
         except Unavailable:

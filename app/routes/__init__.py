@@ -1,8 +1,10 @@
 """The routes under /v1. They hold no SQL and no rules of state."""
 
-from app.routes import agents, control, identity, invocations, mcp, messages, model_calls, models, sessions, usage
+from importlib import import_module
 
-BLUEPRINTS = [
-    module.routes
-    for module in (invocations, control, model_calls, sessions, messages, agents, models, mcp, usage, identity)
-]
+# In the order of the API's reference.
+MODULES = (
+    *("invocations", "tool_calls", "claims", "control", "model_calls", "sessions", "messages"),
+    *("agents", "models", "mcp", "usage", "identity"),
+)
+BLUEPRINTS = [import_module(f"app.routes.{name}").routes for name in MODULES]

@@ -1,4 +1,4 @@
-"""Answering, steering and stopping a live turn. None of it is rate limited."""
+"""Steering and stopping a live turn. None of it is rate limited."""
 
 from functools import partial
 
@@ -8,20 +8,18 @@ from app.http import cursors
 from app.http.endpoint import Routes
 from app.parts import Parts
 from app.routes import shared
-from app.schemas.invocations import InterruptInvocation, NudgeInvocation, NudgeRequest, SubmitToolResults
+from app.schemas.invocations import InterruptInvocation, NudgeInvocation, NudgeRequest
 from app.schemas.queries import PendingInputFilters
 from models.codec import Json
 from models.domain import views
-from models.domain.blocks import ToolResult
 from models.domain.scope import Scope
-from models.domain.sessions import Message
-from models.domain.turns import NudgeStatus, Status, Turn
-from models.reads import feed, lists
+from models.domain.turns import NudgeStatus, Turn
+from models.reads import lists
 from models.reads.lists import Page
-from models.rules import lifecycle, nudges, tool_results
+from models.rules import lifecycle, nudges
 from models.rules.change import TurnChange
 
-routes = Routes("Control", "Tool results, nudges, interrupts and cancellation.")
+routes = Routes("Control", "Nudges, interrupts and cancellation.")
 TURN = "/invocations/<invocation_id>"
 HANG_UP_SECONDS = 2
 
@@ -31,45 +29,6 @@ class NudgeReceipt(Struct):
     state: NudgeStatus
     deduped: bool
     after_sequence: int
-
-
-class ResultsReceipt(Struct):
-    invocation_id: str
-    session_id: str
-    status: Status
-    results: list[tool_results.Receipt]
-    pending_tool_calls: list[views.PendingToolCall]
-
-
-@routes.post(f"{TURN}/tool-results")
-@routes.requires("submit_tool_results", rate_limited=False)
-@routes.arguments(SubmitToolResults)
-@routes.response(202, ResultsReceipt)
-@routes.refuses("invocation_not_waiting", "tool_result_conflict", "tool_result_expired")
-def submit_host_tool_results(
-    parts: Parts, scope: Scope, results: list[ToolResult], invocation_id: str
-) -> ResultsReceipt:
-    """Answer host tool calls
-
-    The first result for a call wins. The turn runs on when its last call is answered.
-    """
-
-    def submit(change: TurnChange) -> ResultsReceipt:
-        receipts = tool_results.submit(change, results, partial(_messages_answering, parts, change, results))
-        turn = change.turn
-        return ResultsReceipt(turn.id, turn.session_id, turn.shown_status, receipts, views.pending_tool_calls(turn))
-
-    return parts.effects.on_turn(scope, invocation_id, submit)
-
-
-def _messages_answering(parts: Parts, change: TurnChange, results: list[ToolResult]) -> list[Message]:
-    calls = {result.tool_use_id for result in results}
-    return [
-        message
-        for page in feed.pages_of_turn(parts.db, change.session, change.turn)
-        for message in page
-        if any(isinstance(block, ToolResult) and block.tool_use_id in calls for block in message.content)
-    ]
 
 
 @routes.post(f"{TURN}/cancel")

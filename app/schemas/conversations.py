@@ -7,7 +7,8 @@ from marshmallow import fields, post_load, validate
 from msgspec import convert
 
 from app.schemas.fields import Flag, Items, Strict, Tagged, Whole, between, key, one_of, text
-from app.schemas.invocations import INPUT_BLOCKS, TextBlock, bounded_result, content
+from app.schemas.invocations import INPUT_BLOCKS, TextBlock, content
+from app.schemas.tool_calls import bounded_result
 from models.admission.inputs import separate
 from models.admission.request import ForkRequest, ImportRequest
 from models.codec import Json

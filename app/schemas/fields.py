@@ -11,7 +11,13 @@ from models.codec import Json
 from models.domain.media_headers import MIB
 from models.ids import id_pattern
 
-PATH_IDS = {"invocation_id": "invk", "session_id": "sesn", "agent_id": "agnt", "pending_input_id": "npin"}
+PATH_IDS = {
+    "invocation_id": "invk",
+    "session_id": "sesn",
+    "agent_id": "agnt",
+    "pending_input_id": "npin",
+    "tool_call_id": "tcal",
+}
 NO_NUL = r"^[^\u0000]*$"
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import convert
 
+from app.schemas import tool_schemas
 from app.schemas.fields import TOOL_NAME, Flag, Items, Matches, Strict, Tagged, TextOr, identifier, key, one_of, text
 from app.schemas.outbound import NotificationTarget
 from app.schemas.sessions import SessionNaming, metadata
@@ -13,12 +14,10 @@ from app.schemas.spec import MAX_FALLBACKS, ExecutionSpec, provider
 from models.access.credentials import Selection
 from models.admission.inputs import separate
 from models.admission.request import IfActive, SessionOptions, TurnRequest
-from models.codec import Json, deeper_than, encode
-from models.domain.blocks import ToolResult
+from models.codec import Json
 from models.domain.media_headers import IMAGE_TYPES, MIB, PDF
 from models.domain.routes import Key
 from models.domain.spec import parse_spec
-from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
 
 API_KEY = text(65536, Matches(r"^\s*[!-~]+\s*$", error="must be printable ASCII with no spaces"), required=True)
 WORKSPACE_ID = text(255, TOOL_NAME)
@@ -119,6 +118,9 @@ class CreateInvocation(SessionNaming):
     @post_load(pass_original=True)
     def _as_record(self, body: Json, sent: Json, **_: Any) -> TurnRequest:
         """The spec is snapshotted as it was sent, with its members in their order, less its secrets."""
+        spec = parse_spec(body.pop("spec"))
+        if not spec.schema_dialect:  # the whole of JSON Schema is checked in a process of its own
+            tool_schemas.check(spec.schemas)
         content, media = separate(body.pop("input", []), "/input")
         if "replaces" in body and body.get("if_active") != "reject":  # a live turn is among those replaced
             body["if_active"] = "supersede"
@@ -126,7 +128,7 @@ class CreateInvocation(SessionNaming):
         return TurnRequest(
             content=content,
             media=media,
-            spec=parse_spec(body.pop("spec")),
+            spec=spec,
             spec_as_sent=sent["spec"],
             mcp_headers={name: given for name, given in headers.items() if given},
             session_options=convert(body.pop("session_options", {}), SessionOptions),
@@ -153,35 +155,3 @@ class InterruptInvocation(Strict):
     when_empty = {"immediate": False}
 
     immediate = Flag(required=True)
-
-
-def bounded_result(value: Any) -> None:
-    if deeper_than(value, MAX_RESULT_DEPTH):
-        raise ValidationError(f"is nested more than {MAX_RESULT_DEPTH} deep")
-    if len(encode(value)) > MAX_RESULT_BYTES:
-        raise ValidationError("is larger than 256 KiB")
-
-
-class SubmittedResult(Strict):
-    tool_call_id = identifier("tcal", required=True)
-    content = fields.Raw(required=True, allow_none=True, validate=bounded_result)
-    is_error = Flag(load_default=False)
-
-    @post_load
-    def _as_record(self, result: Json, **_: Any) -> ToolResult:
-        return ToolResult(result["tool_call_id"], result["content"], result["is_error"])
-
-
-class SubmitToolResults(Strict):
-    results = Items(SubmittedResult, 1, 32, required=True)
-
-    @validates_schema
-    def _no_repeats(self, body: Json, **_: Any) -> None:
-        named = [result.tool_use_id for result in body["results"]]
-        for index, call_id in enumerate(named):
-            if call_id in named[:index]:
-                raise ValidationError({"results": {index: {"tool_call_id": ["is named twice"]}}})
-
-    @post_load
-    def _as_list(self, body: Json, **_: Any) -> list[ToolResult]:
-        return body["results"]

@@ -5,7 +5,19 @@ from typing import Any, NamedTuple, get_args
 from marshmallow import ValidationError, fields, post_load
 from msgspec import convert
 
-from app.schemas.fields import TOOL_NAME, Items, Matches, Strict, Strings, Whole, between, not_reserved, one_of, text
+from app.schemas.fields import (
+    TOOL_NAME,
+    Items,
+    Matches,
+    Strict,
+    Strings,
+    TextOr,
+    Whole,
+    between,
+    not_reserved,
+    one_of,
+    text,
+)
 from models.codec import Json, encode
 from models.domain import spec
 from models.domain.turns import Notify, TurnEvent
@@ -70,6 +82,7 @@ class McpServer(Strict):
     allowed_tools = Items(text(128), 1, 32, unique=True)
     headers = Strings(HEADER_NAME, text(MAX_HEADER_BYTES, HEADER_VALUE), 16, validate=_settable)
     timeouts = fields.Nested(McpTimeouts)
+    approval = TextOr(one_of("required"), Items(text(128), 1, 64, unique=True))
 
 
 class ServerToList(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.schemas import tool_schemas
 from app.schemas.fields import (
     TOOL_NAME,
+    Flag,
     Items,
     Matches,
     Number,
@@ -78,6 +78,7 @@ class RequestedLimits(Strict):
 
 class StructuredOutput(Strict):
     schema = fields.Dict(required=True)
+    ends_turn = Flag()
 
 
 class Outcome(Strict):
@@ -88,16 +89,22 @@ class Outcome(Strict):
 class BuiltinTool(Strict):
     name = one_of("nvoken_fetch", required=True)
     mode = one_of("builtin", required=True)
+    approval = one_of("required")
 
 
-class HostTool(Strict):
+class DeclaredTool(Strict):
     name = text(64, TOOL_NAME, not_reserved("nvoken_"), required=True)
     description = text(4096, required=True)
-    mode = one_of("host", required=True)
     input_schema = fields.Dict(required=True)
+    approval = one_of("required")
 
 
-class CallbackTool(HostTool):
+class HostTool(DeclaredTool):
+    mode = one_of("host", required=True)
+    max_attempts = Whole(validate=between(1, 10))
+
+
+class CallbackTool(DeclaredTool):
     mode = one_of("callback", required=True)
     callback = fields.Nested(CallbackTarget, required=True)
 
@@ -136,6 +143,7 @@ class ExecutionSpec(Strict):
     tools = Items(Tagged("mode", {"host": HostTool, "callback": CallbackTool, "builtin": BuiltinTool}), 0, 32)
     mcp_servers = Items(McpServer, 0, 8)
     provider_tools = Items(ProviderTool, 0, 4)
+    schema_dialect = one_of("2020-12")
 
     @validates_schema
     def _members_agree(self, spec: Json, **_: Any) -> None:
@@ -146,14 +154,6 @@ class ExecutionSpec(Strict):
             if fallback in (spec["model"], *spec["fallback_models"][:index]):
                 raise ValidationError({"fallback_models": {index: ["is already among the turn's models"]}})
         _check_unique(spec, ("mcp_servers", "name"))
-        schemas = {
-            f"/spec/tools/{index}/input_schema": tool["input_schema"]
-            for index, tool in enumerate(spec.get("tools", ()))
-            if "input_schema" in tool
-        }
-        if "structured_output" in spec:
-            schemas["/spec/structured_output/schema"] = spec["structured_output"]["schema"]
-        tool_schemas.check(schemas)
 
 
 def _check_unique(spec: Json, *lists: tuple[str, str]) -> None:

@@ -1,12 +1,13 @@
-"""The JSON Schemas of one request. Compiling a pattern can take milliseconds, so they share a budget of patterns."""
+"""A request's schemas, in the subset. Compiling a pattern can take milliseconds, so they share a budget of them."""
 
 import re
 from functools import lru_cache
 
 from models.codec import Json
 from models.domain import schema_subset
+from models.domain.json_schema import MAX_COMPILED_BYTES, Fault
 from models.domain.pacing import breathe, pause
-from models.domain.schema_subset import IGNORES_CASE, Fault, Pattern
+from models.domain.schema_subset import IGNORES_CASE, Pattern
 
 MAX_PATTERNS, MAX_LARGE_PATTERNS, MAX_FOLDED_CLASSES = 1024, 64, 16
 SMALL_COMPILED_BYTES = 256 << 10
@@ -46,7 +47,7 @@ def _weigh(pattern: Pattern) -> bool:
         raise _over_limit(pattern, f"ignores case in more than {MAX_FOLDED_CLASSES} classes that reach beyond ASCII")
     if not folded and _compiles(pattern.text, SMALL_COMPILED_BYTES):
         return False
-    if not _compiles(pattern.text, schema_subset.MAX_COMPILED_BYTES):
+    if not _compiles(pattern.text, MAX_COMPILED_BYTES):
         problem = "must be a regular expression of modest size, with no look-around or back-reference"
         raise Fault(pattern.path, "pattern", problem)
     return True

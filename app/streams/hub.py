@@ -1,4 +1,4 @@
-"""One Redis subscription and one Postgres poll for all of a process's streams."""
+"""One Redis subscription and one Postgres poll for all of a process's streams and waiting claims."""
 
 from collections import Counter, defaultdict
 from itertools import count
@@ -8,22 +8,24 @@ import msgspec
 import structlog
 from gevent.pool import Group
 
+from app.streams.claimants import Claimants
 from app.streams.listener import Listener
 from app.streams.recent import Recent
 from models.access.api_keys import Authenticator
 from models.errors import Unavailable
 from models.reads import feed
 from models.settings import Settings
+from models.storage import host_calls
 from models.storage.database import Database
 from tasks.bus.link import Link
-from tasks.bus.signals import ERASED, Notice, Preview
+from tasks.bus.signals import ERASED, Notice, Offered, Signal
 from tasks.bus.subscriber import listen
 
 log = structlog.get_logger()
 
 TICK_SECONDS, STREAMS_A_TICK, MOST_TICKS_A_POLL = 1, 1000, 10  # more streams are polled less often
 
-_decode = msgspec.json.Decoder(list[Preview | Notice]).decode
+_decode = msgspec.json.Decoder(list[Signal]).decode
 
 
 class Hub:
@@ -32,7 +34,7 @@ class Hub:
         self.rotate_seconds, self.keepalive_seconds = settings.stream_rotate_seconds, settings.stream_keepalive_seconds
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._streams_by_key: Counter[str] = Counter()
-        self._recent = Recent()
+        self._recent, self.claimants = Recent(), Claimants()
         self.is_linked = self.is_closing = False
         self._running = Group()
 
@@ -65,6 +67,8 @@ class Hub:
         self.is_closing = True
         for listener in self.all():
             listener.put("rotate")
+        for claimant in self.claimants.all():
+            claimant.is_woken.set()
 
     def open_streams(self) -> int:
         return self._streams_by_key.total()
@@ -74,6 +78,9 @@ class Hub:
 
     def _on_message(self, data: bytes) -> None:
         for signal in _decode(data):
+            if isinstance(signal, Offered):
+                self.claimants.offer(signal.offer)
+                continue
             self._recent.remember(signal)
             for listener in self._listeners.get(signal.session_id, ()):
                 listener.put(signal)
@@ -89,6 +96,7 @@ class Hub:
             gevent.sleep(TICK_SECONDS)
             try:
                 self._end_revoked()
+                self._find_lost_offers()
                 if tick % min(MOST_TICKS_A_POLL, 1 + len(self._listeners) // STREAMS_A_TICK) == 0:
                     self._find_lost_notices()
             except Unavailable:
@@ -101,6 +109,10 @@ class Hub:
             for listener in self.all():
                 if listener.key_digest in revoked:
                     listener.put("rotate")
+
+    def _find_lost_offers(self) -> None:
+        for offer in host_calls.on_offer(self._db, {claimant.want for claimant in self.claimants.all()}):
+            self.claimants.offer(offer)
 
     def _find_lost_notices(self) -> None:
         known = {session: min(each.steps for each in listeners) for session, listeners in self._listeners.items()}

@@ -60,15 +60,20 @@ class TurnCancelled(NoAnswer):
 
 
 class TurnWaiting(NoAnswer):
-    """It is still live, waiting for calls that no local function answers. Submit their results and ask again."""
+    """It is still live, and needs approvals, or results that no local function gives. Send those, and ask again."""
 
     @property
     def calls(self) -> list[ToolCall]:
         return self.invocation.pending_tool_calls
 
+    @property
+    def approvals(self) -> list[ToolCall]:
+        return self.invocation.pending_approvals
+
     def __str__(self) -> str:
-        names = ", ".join(call.name for call in self.calls)
-        return f"Turn {self.invocation.id} is waiting for tools that have no local function: {names}"
+        needs = [f"approval of {call.name}" for call in self.approvals]
+        needs += [f"a result of {call.name}, which has no local function" for call in self.calls]
+        return f"Turn {self.invocation.id} is waiting for {'; '.join(needs)}"
 
 
 class OutputInvalid(NoAnswer):

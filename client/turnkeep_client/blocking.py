@@ -7,25 +7,26 @@ import httpx2
 
 from turnkeep_client.answers import Answer, Output
 from turnkeep_client.client import Core, TurnOptions
+from turnkeep_client.concurrency import finish
 from turnkeep_client.inputs import Input
 from turnkeep_client.io import BlockingIO
 from turnkeep_client.toolbox import AnyTool
 from turnkeep_client.transport import DEFAULT_RETRIES, Transport
 from turnkeep_client.turn import AsyncTurn
-from turnkeep_client.unasync import call, finish, listing, stream
+from turnkeep_client.unasync import call, listing, stream
 
 
 class Turn(Generic[Output]):
-    """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
+    """Local tools run while `answer`, `result`, `text` or `events` follows the turn, and wherever they are served."""
 
     def __init__(self, inner: AsyncTurn[Output]) -> None:
         self._inner = inner
         self.id = inner.id
         self.idempotency_key = inner.idempotency_key
 
-    def answer(self) -> Answer[Output]:
-        """Waits for the model to finish. Anything else raises a `NoAnswer`."""
-        return finish(self._inner.answer())
+    def answer(self, *, wait: bool = False) -> Answer[Output]:
+        """Waits for the model to finish. Anything else raises a `NoAnswer`, but with `wait` never `TurnWaiting`."""
+        return finish(self._inner.answer(wait=wait))
 
     def edit(self, input: Input, *, idempotency_key: str | None = None) -> "Turn[Output]":
         """Starts a turn like this one, in place of it and all after it."""
@@ -39,6 +40,8 @@ class Turn(Generic[Output]):
     events = stream(AsyncTurn.events)
     get = call(AsyncTurn.get)
     submit = call(AsyncTurn.submit)
+    approve = call(AsyncTurn.approve)
+    deny = call(AsyncTurn.deny)
     nudge = call(AsyncTurn.nudge)
     interrupt = call(AsyncTurn.interrupt)
     stop = call(AsyncTurn.stop)
@@ -93,6 +96,7 @@ class Client:
         return Turn(self._inner.attach(invocation_id, tools=tools, output=output))
 
     run = call(Core.run)
+    serve = call(Core.serve)
     stop = call(Core.stop)
     fork = call(Core.fork)
     import_messages = call(Core.import_messages)
@@ -105,6 +109,9 @@ class Client:
     get_model_call_request = call(Core.get_model_call_request)
     stream_invocation = stream(Core.stream_invocation)
     submit_host_tool_results = call(Core.submit_host_tool_results)
+    submit_approvals = call(Core.submit_approvals)
+    claim_tool_calls = call(Core.claim_tool_calls)
+    extend_tool_call = call(Core.extend_tool_call)
     cancel_invocation = call(Core.cancel_invocation)
     interrupt_invocation = call(Core.interrupt_invocation)
     nudge_invocation = call(Core.nudge_invocation)

@@ -1,5 +1,6 @@
 """The async client: the API's operations, and turns built on them."""
 
+import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self, Unpack
@@ -11,17 +12,19 @@ from turnkeep_client.answers import Answer, Output
 from turnkeep_client.errors import RequestError
 from turnkeep_client.histories.sending import Importing
 from turnkeep_client.io import AsyncIO
-from turnkeep_client.operations.invocations import InvocationOperations, or_new_key
+from turnkeep_client.operations.invocations import DEFAULT_AGENT, or_new_key
 from turnkeep_client.operations.lookups import LookupOperations
+from turnkeep_client.operations.tool_calls import ToolCallOperations
 from turnkeep_client.resources import Invocation, Json
 from turnkeep_client.schemas import Shape
-from turnkeep_client.toolbox import AnyTool, Toolbox
+from turnkeep_client.serving import Pool
+from turnkeep_client.toolbox import LEASE_SECONDS, AnyTool, Toolbox
 from turnkeep_client.transport import DEFAULT_RETRIES, Transport, given
 from turnkeep_client.turn import AsyncTurn
 
 # The server's default of 3 leaves two rounds of tool calls, since the last iteration is offered no tools.
 ITERATIONS_WITH_TOOLS = 20
-OF_THE_SPEC = {*params.SpecOptions.__annotations__, "model", "fallback_models", "tools"}
+OF_THE_SPEC = {*params.SpecOptions.__annotations__, "model", "fallback_models", "tools", "ends_turn"}
 OF_ONE_ADMISSION = {"idempotency_key", "if_active", "replaces", "session_options"}
 
 
@@ -30,9 +33,11 @@ class TurnOptions(params.SpecOptions, params.Admission, total=False):
     """`provider/id`. Required, but in place of an earlier turn."""
     fallback_models: Sequence[str]
     tools: Sequence[AnyTool]
+    ends_turn: bool
+    """With `output`, whether the turn ends on the valid object, as it does by default, or gives a closing reply."""
 
 
-class Core(InvocationOperations, Importing, LookupOperations):
+class Core(ToolCallOperations, Importing, LookupOperations):
     """What both clients do."""
 
     def __init__(self, transport: Transport) -> None:
@@ -82,6 +87,19 @@ class Core(InvocationOperations, Importing, LookupOperations):
         edit = partial(self.edit, invocation_id, tools=tools, output=output)
         return AsyncTurn(self, invocation_id, self._toolbox(tools), _output_shape(output), edit)
 
+    async def serve(
+        self,
+        tools: Sequence[AnyTool],
+        *,
+        agent_key: str = DEFAULT_AGENT,
+        concurrency: int = 16,
+        lease_seconds: int = LEASE_SECONDS,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Answers an Agent's calls to these tools until SIGTERM or `stop`, then finishes those that it has begun."""
+        io = self._transport.io
+        await Pool(io, Toolbox(self, io, tools, lease_seconds), agent_key, concurrency, stop).serve()
+
     async def _start(
         self, input: inputs.Input | None, output: type[Output] | None, options: Json, earlier_spec: Json
     ) -> AsyncTurn[Output]:
@@ -95,7 +113,7 @@ class Core(InvocationOperations, Importing, LookupOperations):
         return AsyncTurn(self, admitted.invocation_id, toolbox, shape, edit, key)
 
     def _toolbox(self, tools: Sequence[AnyTool]) -> Toolbox:
-        return Toolbox(tools, run=self._transport.io.call)
+        return Toolbox(self, self._transport.io, tools)
 
 
 class AsyncClient(Core):
@@ -148,7 +166,9 @@ def _spec(earlier: Json, options: Json, toolbox: Toolbox, shape: Shape[Any] | No
             *toolbox.declarations,
         ]
     if shape:
-        spec["structured_output"] = {"schema": shape.schema}
+        spec["structured_output"] = {"schema": shape.schema, "ends_turn": options.get("ends_turn", True)}
+    if toolbox.declarations or shape:
+        spec["schema_dialect"] = "2020-12"
     if toolbox.declarations or shape or spec.get("mcp_servers"):
         spec["limits"] = {"max_iterations": ITERATIONS_WITH_TOOLS, **spec.get("limits", {})}
     return spec

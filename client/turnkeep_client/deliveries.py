@@ -41,7 +41,8 @@ class Callback(Delivery):
 
     @property
     def call(self) -> ToolCall:
-        return ToolCall(id=self.tool_call_id, name=self.tool_name, input=self.input)
+        turn = self.model_dump(include={"invocation_id", "session_id", "tenant_key"})
+        return ToolCall(id=self.tool_call_id, name=self.tool_name, input=self.input, **turn)
 
 
 class InvocationFacts(Resource):
@@ -49,6 +50,7 @@ class InvocationFacts(Resource):
     stop_reason: str | None = None
     failure_code: str | None = None
     waiting_tool_call_ids: list[str] = []
+    waiting_approval_ids: list[str] = []
 
 
 class Notification(Delivery):

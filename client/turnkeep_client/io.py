@@ -1,12 +1,12 @@
 """All that differs between the two clients. The logic above is written once, as coroutines that wait only here."""
 
-import inspect
 import time
-from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from collections.abc import AsyncGenerator
 
 import anyio
 import httpx2
+
+from turnkeep_client.concurrency import Tasks, Threads
 
 # Every followed turn holds a connection. Under a cap, enough of them would leave none for their own tool results.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
@@ -14,7 +14,7 @@ _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
 _TIMEOUT = httpx2.Timeout(60, connect=5)
 
 
-class AsyncIO:
+class AsyncIO(Tasks):
     def __init__(self, http: httpx2.AsyncClient | None) -> None:
         self.http = http or httpx2.AsyncClient(limits=_LIMITS, timeout=_TIMEOUT)
 
@@ -34,16 +34,12 @@ class AsyncIO:
     async def sleep(self, seconds: float) -> None:
         await anyio.sleep(seconds)
 
-    async def call(self, function: Callable[[], Any]) -> Any:
-        """A plain function runs in a thread, where it cannot stall the event loop."""
-        value = function() if inspect.iscoroutinefunction(function) else await anyio.to_thread.run_sync(function)
-        return await value if inspect.isawaitable(value) else value
 
-
-class BlockingIO:
+class BlockingIO(Threads):
     """Blocks instead of suspending, so the coroutines above it need no event loop."""
 
     def __init__(self, http: httpx2.Client | None) -> None:
+        super().__init__()
         self.http = http or httpx2.Client(limits=_LIMITS, timeout=_TIMEOUT)
 
     async def open(self, request: httpx2.Request) -> httpx2.Response:
@@ -61,7 +57,3 @@ class BlockingIO:
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
-
-    async def call(self, function: Callable[[], Any]) -> Any:
-        value = function()
-        return anyio.run(lambda: value) if inspect.isawaitable(value) else value

@@ -46,6 +46,7 @@ class McpServer(TypedDict, total=False):
     allowed_tools: Sequence[str]
     headers: Mapping[str, str]
     timeouts: Mapping[Literal["discovery_seconds", "call_seconds"], int]
+    approval: Literal["required"] | Sequence[str]
 
 
 class SpecOptions(TypedDict, total=False):
@@ -64,6 +65,7 @@ class Spec(SpecOptions, total=False):
     fallback_models: Sequence[ModelName]
     tools: Sequence[Json]
     structured_output: Json
+    schema_dialect: Literal["2020-12"]
 
 
 class Compaction(TypedDict):
@@ -104,6 +106,21 @@ class ToolResult(TypedDict):
     tool_call_id: str
     content: Any
     is_error: NotRequired[bool]
+
+
+class Decision(TypedDict):
+    tool_call_id: str
+    approved: bool
+    reason: NotRequired[str | None]
+    decided_by: NotRequired[str | None]
+
+
+class Claim(TypedDict, total=False):
+    agent_key: str
+    invocation_id: str
+    limit: int
+    lease_seconds: int
+    wait_seconds: float
 
 
 class Paging(TypedDict, total=False):

@@ -49,6 +49,30 @@ class ResultsReceipt(Resource):
     pending_tool_calls: list[ToolCall]
 
 
+class DecisionReceipt(Resource):
+    tool_call_id: str
+    approved: bool
+    deduplicated: bool
+
+
+class ApprovalsReceipt(Resource):
+    invocation_id: str
+    session_id: str
+    status: Status
+    decisions: list[DecisionReceipt]
+    pending_approvals: list[ToolCall]
+
+
+class ClaimedCalls(Resource):
+    items: list[ToolCall]
+
+
+class Lease(Resource):
+    id: str
+    attempt: int
+    lease_expires_at: datetime
+
+
 class AddedMessages(Resource):
     messages: list[Message]
 

@@ -64,10 +64,29 @@ class Provenance(Resource):
 
 
 class ToolCall(Resource):
+    """The members after `deadline_at` are those of a claimed call, which is what a local tool receives."""
+
     id: str
     name: str
     input: Json
     deadline_at: datetime | None = None
+    invocation_id: str = ""
+    session_id: str = ""
+    tenant_key: str | None = None
+    user_key: str | None = None
+    metadata: dict[str, str] | None = None
+    attempt: int = 1
+    lease_expires_at: datetime | None = None
+
+
+class Approval(Resource):
+    tool_call_id: str
+    name: str
+    approved: bool
+    reason: str | None = None
+    decided_by: str | None = None
+    key_id: str
+    decided_at: datetime
 
 
 class Standing(Resource):
@@ -98,6 +117,8 @@ class Invocation(Standing):
     updated_at: datetime
     ended_at: datetime | None
     pending_tool_calls: list[ToolCall] = []
+    pending_approvals: list[ToolCall] = []
+    approvals: list[Approval] = []
     queued_input: list[Json] = []
 
 
@@ -151,6 +172,7 @@ class Session(Resource):
     created_at: datetime
     updated_at: datetime
     pending_tool_calls: list[ToolCall] = []
+    pending_approvals: list[ToolCall] = []
     forked_from: Origin | None = None
 
 

@@ -1,73 +1,89 @@
-"""Answering one turn's tool calls with local functions."""
+"""Answering tool calls with local functions. A function runs only under a lease on its call."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from turnkeep_client.errors import Conflict, InvalidRequest
+from turnkeep_client.errors import Conflict, InvalidRequest, NotFound, RequestError
+from turnkeep_client.io import AsyncIO, BlockingIO
+from turnkeep_client.operations.tool_calls import ToolCallOperations
 from turnkeep_client.params import ToolResult
-from turnkeep_client.replies import ResultsReceipt
 from turnkeep_client.resources import Json, ToolCall
 from turnkeep_client.tools import Tool, ToolError
 from turnkeep_client.transport import log, to_json
 
 AnyTool = Callable[..., Any] | Tool | Json
-Submit = Callable[[list[ToolResult]], Awaitable[ResultsReceipt]]
+
+LEASE_SECONDS, RENEWALS_A_LEASE, MOST_A_CLAIM = 15, 3, 100
 
 
 class Toolbox:
-    def __init__(self, tools: Sequence[AnyTool], run: Callable[[Callable[[], Any]], Awaitable[Any]]) -> None:
+    def __init__(
+        self,
+        api: ToolCallOperations,
+        io: AsyncIO | BlockingIO,
+        tools: Sequence[AnyTool],
+        lease_seconds: int = LEASE_SECONDS,
+    ) -> None:
         described = [tool if isinstance(tool, Tool | dict) else Tool(tool) for tool in tools]
         self.declarations = [tool.declaration() if isinstance(tool, Tool) else tool for tool in described]
-        self._local = {tool.name: tool for tool in described if isinstance(tool, Tool)}
-        self._run = run
+        self.local = {tool.name: tool for tool in described if isinstance(tool, Tool)}
+        self.claim = partial(api.claim_tool_calls, lease_seconds=lease_seconds)
+        self._api, self._io, self._renewal_seconds = api, io, lease_seconds / RENEWALS_A_LEASE
         self._unsent: dict[str, ToolResult] = {}  # so that an outage does not run a function twice
-        self._closed: set[str] = set()  # a frame that was on its way may still list these as pending
 
-    def can_answer(self, call: ToolCall) -> bool:
-        return call.name in self._local
+    async def answer(self, invocation_id: str, pending: list[ToolCall]) -> None:
+        """Those of a turn's calls that no other process has: the async ones together, and the others in turn."""
+        for call in pending:
+            if call.id in self._unsent:
+                await self._send(invocation_id, call.id)
+        ours = [self.local[call.name] for call in pending if call.name in self.local]
+        if together := sorted({tool.name for tool in ours if tool.is_async}):
+            calls = await self.claim(together, invocation_id=invocation_id, limit=MOST_A_CLAIM)
+            async with self._io.side_by_side() as jobs:
+                for call in calls:
+                    jobs.start(partial(self.run, call))
+        in_turn = [tool.name for tool in ours if not tool.is_async]
+        for _ in in_turn:  # each is claimed only as it starts, so a crash costs one call an attempt
+            if not (calls := await self.claim(sorted(set(in_turn)), invocation_id=invocation_id, limit=1)):
+                return
+            await self.run(calls[0])
 
-    async def answer(self, calls: list[ToolCall], submit: Submit) -> None:
-        """Each result is sent before the next function starts, so a crash repeats at most one call."""
-        for call in filter(self.can_answer, calls):
-            if call.id in self._closed:
-                continue
+    async def run(self, call: ToolCall) -> None:
+        """Of a call that has been claimed."""
+        async with self._io.repeating(partial(self._renew, call), self._renewal_seconds):
             if call.id not in self._unsent:
                 self._unsent[call.id] = await self._result(call)
-            self._closed |= await self._deliver(call, calls, submit)
-            del self._unsent[call.id]
+            await self._send(call.invocation_id, call.id)
 
-    async def _deliver(self, call: ToolCall, calls: list[ToolCall], submit: Submit) -> set[str]:
-        """Sends the call's result. Returns the IDs of those `calls` that no longer need one."""
+    async def _renew(self, call: ToolCall) -> None:
         try:
-            receipt = await self._send(call, submit)
-        except Conflict as conflict:
-            if conflict.code == "tool_result_conflict":  # another process answered first
-                return {call.id}
-            return _ids(calls)  # the turn has ended
-        no_longer_pending = _ids(calls) - _ids(receipt.pending_tool_calls)
-        return {call.id} | no_longer_pending
+            await self._api.extend_tool_call(call.id, call.attempt)
+        except RequestError as error:
+            if not isinstance(error, Conflict) or error.details.get("reason") == "lease_lost":
+                log.warning("Call %s may run elsewhere too, since its lease was not renewed: %s", call.id, error)
 
-    async def _send(self, call: ToolCall, submit: Submit) -> ResultsReceipt:
-        try:
-            return await submit([self._unsent[call.id]])
-        except InvalidRequest as refusal:  # too large or too deep; without a result the turn would wait for ever
-            return await submit([_failure(call, f"The tool's result was refused: {refusal.message}")])
+    async def _send(self, invocation_id: str, call_id: str) -> None:
+        submit = partial(self._api.submit_host_tool_results, invocation_id)
+        with suppress(Conflict, NotFound):  # another process answered first, or the turn has ended or been erased
+            try:
+                await submit([self._unsent[call_id]])
+            except InvalidRequest as refusal:  # too large or too deep; without a result the call would run again
+                await submit([_failure(call_id, f"The tool's result was refused: {refusal.message}")])
+        self._unsent.pop(call_id, None)
 
     async def _result(self, call: ToolCall) -> ToolResult:
         try:
-            value = await self._run(self._local[call.name].bind(call))
+            value = await self._io.call(self.local[call.name].bind(call))
             return {"tool_call_id": call.id, "content": json.loads(to_json(value))}
         except ToolError as error:
-            return _failure(call, str(error))
+            return _failure(call.id, str(error))
         except Exception as error:
             log.exception("The tool %s failed on call %s", call.name, call.id)
-            return _failure(call, f"The tool failed with {type(error).__name__}.")
+            return _failure(call.id, f"The tool failed with {type(error).__name__}.")
 
 
-def _ids(calls: list[ToolCall]) -> set[str]:
-    return {call.id for call in calls}
-
-
-def _failure(call: ToolCall, message: str) -> ToolResult:
-    return {"tool_call_id": call.id, "content": message, "is_error": True}
+def _failure(call_id: str, message: str) -> ToolResult:
+    return {"tool_call_id": call_id, "content": message, "is_error": True}

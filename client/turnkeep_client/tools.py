@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, crea
 from turnkeep_client.errors import TurnkeepError
 from turnkeep_client.resources import Json, ToolCall
 from turnkeep_client.schemas import SchemaError, Shape
+from turnkeep_client.transport import given
 
 # A parameter may have a name that a pydantic model's field may not, such as `json`.
 FIELD_PREFIX = "arg_"
@@ -24,10 +25,19 @@ class Tool:
     """The function's name, docstring and type hints describe it. A parameter hinted `ToolCall` receives the call."""
 
     def __init__(
-        self, function: Callable[..., Any], *, name: str | None = None, description: str | None = None
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        approval: bool = False,
+        max_attempts: int | None = None,
     ) -> None:
+        """With `approval`, each call waits for a person. `max_attempts=1` is for one that must not run twice."""
         original = function.func if isinstance(function, partial) else function
         self._function = function
+        self._options = given({"approval": "required" if approval else None, "max_attempts": max_attempts})
+        self.is_async = inspect.iscoroutinefunction(function)
         self.name: str = name or getattr(original, "__name__", type(original).__name__)
         self.description = description or inspect.getdoc(original) or self.name
         self._call_parameters: list[str] = []
@@ -46,7 +56,11 @@ class Tool:
     def declaration(self, *, callback_url: str | None = None) -> Json:
         """The tool as a spec names it. Put this in `tools` for a tool that something else answers."""
         mode = {"mode": "callback", "callback": {"url": callback_url}} if callback_url else {"mode": "host"}
-        return {"name": self.name, "description": self.description, "input_schema": self._shape.schema, **mode}
+        return (
+            {"name": self.name, "description": self.description, "input_schema": self._shape.schema}
+            | mode
+            | self._options
+        )
 
     def bind(self, call: ToolCall) -> Callable[[], Any]:
         """The function with the call's arguments. Raises `ToolError` if they do not fit its hints."""

@@ -2,26 +2,26 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from functools import partial
 from typing import Any, Generic
 
 from turnkeep_client.answers import Answer, Output, TurnWaiting, answer_of
 from turnkeep_client.draft import Draft
 from turnkeep_client.frames import Frame, InvocationResult, InvocationUpdate
 from turnkeep_client.inputs import Input
-from turnkeep_client.operations.invocations import InvocationOperations
-from turnkeep_client.replies import NudgeReceipt, ResultsReceipt
+from turnkeep_client.operations.tool_calls import ToolCallOperations
+from turnkeep_client.params import Decision
+from turnkeep_client.replies import ApprovalsReceipt, NudgeReceipt, ResultsReceipt
 from turnkeep_client.resources import Invocation, Result
 from turnkeep_client.schemas import Shape
 from turnkeep_client.toolbox import Toolbox
 
 
 class AsyncTurn(Generic[Output]):
-    """Local tools run while `answer`, `result`, `text` or `events` follows the turn. Follow it in one place at once."""
+    """Local tools run while `answer`, `result`, `text` or `events` follows the turn, and wherever they are served."""
 
     def __init__(
         self,
-        api: InvocationOperations,
+        api: ToolCallOperations,
         id: str,
         toolbox: Toolbox,
         shape: Shape[Output] | None,
@@ -36,10 +36,10 @@ class AsyncTurn(Generic[Output]):
         self._edit = edit
         self._result: Result | None = None
 
-    async def answer(self) -> Answer[Output]:
-        """Waits for the model to finish. Anything else raises a `NoAnswer`."""
-        if not self._result:
-            async for _ in self._drafts(deltas=False):
+    async def answer(self, *, wait: bool = False) -> Answer[Output]:
+        """Waits for the model to finish. Anything else raises a `NoAnswer`, but with `wait` never `TurnWaiting`."""
+        if not self._result and not wait:
+            async for _ in self._drafts(deltas=False, wait=False):
                 pass
         return answer_of(await self.result(), self._shape)
 
@@ -50,13 +50,13 @@ class AsyncTurn(Generic[Output]):
                 pass
         return self._result
 
-    async def text(self) -> AsyncGenerator[str, None]:
+    async def text(self, *, wait: bool = False) -> AsyncGenerator[str, None]:
         """All that the model has said in this turn, each time it changes. Ends by raising where `answer` would.
 
         Each value replaces the one before. It is shorter when a preview has been withdrawn.
         """
         shown = ""
-        async with aclosing(self._drafts(deltas=True)) as drafts:
+        async with aclosing(self._drafts(deltas=True, wait=wait)) as drafts:
             async for draft in drafts:
                 if draft != shown:
                     shown = draft
@@ -65,14 +65,13 @@ class AsyncTurn(Generic[Output]):
 
     async def events(self, *, deltas: bool = True) -> AsyncGenerator[Frame, None]:
         """The turn's frames, from its start to its `InvocationResult`."""
-        submit = partial(self._api.submit_host_tool_results, self.id)
         async with aclosing(self._api.stream_invocation(self.id, deltas=deltas)) as frames:
             async for frame in frames:
                 if isinstance(frame, InvocationResult):
                     self._result = frame.result
                 yield frame
                 if isinstance(frame, InvocationUpdate):
-                    await self._toolbox.answer(frame.invocation.pending_tool_calls, submit)
+                    await self._toolbox.answer(self.id, frame.invocation.pending_tool_calls)
 
     async def get(self) -> Invocation:
         return await self._api.get_invocation(self.id)
@@ -82,6 +81,15 @@ class AsyncTurn(Generic[Output]):
         return await self._api.submit_host_tool_results(
             self.id, [{"tool_call_id": tool_call_id, "content": content, "is_error": is_error}]
         )
+
+    async def approve(self, tool_call_id: str, *, by: str | None = None, reason: str | None = None) -> ApprovalsReceipt:
+        decision = Decision(tool_call_id=tool_call_id, approved=True, decided_by=by, reason=reason)
+        return await self._api.submit_approvals(self.id, [decision])
+
+    async def deny(self, tool_call_id: str, *, by: str | None = None, reason: str | None = None) -> ApprovalsReceipt:
+        """The model is told the reason."""
+        decision = Decision(tool_call_id=tool_call_id, approved=False, decided_by=by, reason=reason)
+        return await self._api.submit_approvals(self.id, [decision])
 
     async def nudge(self, content: str, *, idempotency_key: str | None = None) -> NudgeReceipt:
         return await self._api.nudge_invocation(self.id, content, idempotency_key=idempotency_key)
@@ -103,16 +111,17 @@ class AsyncTurn(Generic[Output]):
     async def cancel(self) -> Invocation:
         return await self._api.cancel_invocation(self.id)
 
-    async def _drafts(self, *, deltas: bool) -> AsyncGenerator[str, None]:
+    async def _drafts(self, *, deltas: bool, wait: bool) -> AsyncGenerator[str, None]:
         """The text after each frame, for as long as the turn can go on without its caller."""
         draft = Draft()
         async with aclosing(self.events(deltas=deltas)) as frames:
             async for frame in frames:
                 draft.apply(frame)
                 yield draft.text
-                if isinstance(frame, InvocationUpdate) and self._needs_others(frame.invocation):
+                if isinstance(frame, InvocationUpdate) and not wait and self._needs_others(frame.invocation):
                     raise TurnWaiting(frame.invocation, draft.messages)
 
     def _needs_others(self, invocation: Invocation) -> bool:
         calls = invocation.pending_tool_calls
-        return bool(calls) and not any(map(self._toolbox.can_answer, calls))
+        is_waiting = invocation.status == "waiting" and bool(calls or invocation.pending_approvals)
+        return is_waiting and not any(call.name in self._toolbox.local for call in calls)

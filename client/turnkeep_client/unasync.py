@@ -4,21 +4,13 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iter
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from turnkeep_client.concurrency import finish
 from turnkeep_client.paging import AsyncListing, Page
 
 P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 Method = Callable[Concatenate[Any, P], T]
-
-
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Nothing under it suspends, so its first step is its last."""
-    try:
-        coroutine.send(None)
-    except StopIteration as done:
-        return done.value
-    raise RuntimeError("The blocking client waited on something other than its BlockingIO.")
 
 
 def iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:

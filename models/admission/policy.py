@@ -29,13 +29,13 @@ def resolve_limits(spec: Spec, most: Settings) -> Limits:
     limits = Limits(
         limit("total_timeout_seconds", most.max_timeout_seconds, DEFAULT_TIMEOUT_SECONDS),
         limit("active_timeout_seconds", most.max_timeout_seconds, DEFAULT_TIMEOUT_SECONDS),
-        limit("waiting_timeout_seconds", most.max_timeout_seconds),
+        limit("waiting_timeout_seconds", most.max_waiting_seconds),
         limit("max_iterations", most.max_iterations, DEFAULT_ITERATIONS),
         limit("max_output_tokens", most.max_output_tokens),
         limit("max_estimated_cost_usd", most.max_cost_usd),
     )
     needs_two = spec.tools or spec.mcp_servers or spec.provider_tools or spec.structured_output or spec.outcome
-    if limits.max_iterations < 2 and needs_two:
+    if limits.max_iterations < 2 and needs_two and not spec.ends_on_output:
         raise invalid("/spec/limits/max_iterations", "must be at least 2 with tools, structured output or an outcome")
     return limits
 

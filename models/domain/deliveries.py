@@ -62,6 +62,7 @@ class NotifiedInvocation(Struct, omit_defaults=True):
     stop_reason: StopReason | None = None
     failure_code: FailureCode | None = None
     waiting_tool_call_ids: list[str] = []
+    waiting_approval_ids: list[str] = []
 
 
 class Notification(Struct):

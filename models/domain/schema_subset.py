@@ -1,19 +1,17 @@
-"""The part of JSON Schema that tool inputs and structured output may use."""
+"""The part of JSON Schema that tool inputs and structured output may use by default."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
 from models.codec import Json, decode, encode, pointer, whole_numbers
-from models.errors import Refusal
+from models.domain.json_schema import MAX_BYTES, MAX_COMPILED_BYTES, Fault, too_large
 
-MAX_BYTES, MAX_DEPTH, MAX_PATTERN_BYTES = 32 * 1024, 16, 1024
+MAX_DEPTH, MAX_PATTERN_BYTES = 16, 1024
 MAX_RESPELLED_BYTES = 3 * MAX_BYTES  # `1.0` is shorter as a whole number, and `1e300` far longer
-MAX_COMPILED_BYTES = 4 << 20
 BIG_NUMBER = re.compile(r"[:,\[]-?(\d{16}|[\d.]+e)")  # in JSON; the validator is slow to compare two
 IGNORES_CASE = re.compile(r"\(\?[A-Za-z]*i")  # in a pattern, which is then slow to compile
 TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -49,17 +47,6 @@ KEYWORDS: dict[str, tuple[tuple[str, ...], Callable[[Any], bool], str]] = {
 }
 
 
-class Fault(Exception):
-    def __init__(self, path: str, keyword: str | None, problem: str, code: str = "invalid_schema") -> None:
-        self.problem = problem
-        self.details = {"code": code, "path": path} | ({"keyword": keyword} if keyword else {})
-
-    def refusal(self, location: str) -> Refusal:
-        """`location` is where the schema stands in the request."""
-        message = f"{location}{self.details['path']} {self.problem}."
-        return Refusal("invalid_request", message, **self.details, location=location)
-
-
 class Pattern(NamedTuple):
     text: str
     path: str
@@ -71,21 +58,11 @@ def validator(schema: Json, compiled_bytes: int = MAX_COMPILED_BYTES) -> jsonsch
     return jsonschema_rs.Draft202012Validator(whole_numbers(schema), pattern_options=linear)
 
 
-def faults(compiled: jsonschema_rs.Draft202012Validator, value: Json) -> list[str]:
-    """The first few, each as a line for the model."""
-    found = islice(compiled.iter_errors(value), 10)
-    return [f"- {pointer(*fault.instance_path)[-300:] or '/'}: {fault.message[-300:]}" for fault in found]
-
-
 def check(schema: Json) -> tuple[Pattern, ...]:
     """Raises a Fault for a schema outside the subset. Returns its patterns, which have yet to be compiled."""
     if len(encoded := encode(schema)) > MAX_RESPELLED_BYTES:
-        raise _too_large()
+        raise too_large()
     return _check_root(encoded)
-
-
-def _too_large() -> Fault:
-    return Fault("", None, "is larger than 32 KiB", "limit_exceeded")
 
 
 @lru_cache(maxsize=512)
@@ -94,7 +71,7 @@ def _check_root(encoded: bytes) -> tuple[Pattern, ...]:
     schema = whole_numbers(decode(encoded))
     respelled_bytes = len(encode(schema))
     if min(len(encoded), respelled_bytes) > MAX_BYTES or respelled_bytes > MAX_RESPELLED_BYTES:
-        raise _too_large()
+        raise too_large()
     return tuple(_check_position(schema, "", 1))
 
 

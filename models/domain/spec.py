@@ -11,6 +11,8 @@ from models.codec import Json, whole_numbers
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 ToolChoiceMode = Literal["auto", "none", "required", "named"]
 
+DEFAULT_ATTEMPTS = 3  # leases of a host call that may be lost before the model is told
+
 
 class Part(Struct, frozen=True, omit_defaults=True):
     pass
@@ -46,6 +48,7 @@ class RequestedLimits(Part, frozen=True):
 
 class StructuredOutput(Part, frozen=True):
     schema: Json
+    ends_turn: bool = False
 
 
 class Outcome(Part, frozen=True):
@@ -59,15 +62,18 @@ class CallbackTarget(Part, frozen=True):
 
 class BuiltinTool(Part, frozen=True, tag_field="mode", tag="builtin"):
     name: str
+    approval: Literal["required"] | None = None
 
 
 class HostTool(Part, frozen=True, tag_field="mode", tag="host"):
     name: str
     description: str
     input_schema: Json
+    approval: Literal["required"] | None = None
+    max_attempts: int = DEFAULT_ATTEMPTS
 
 
-class CallbackTool(HostTool, frozen=True, tag="callback"):
+class CallbackTool(HostTool, frozen=True, kw_only=True, tag="callback"):
     callback: CallbackTarget
 
 
@@ -84,6 +90,7 @@ class McpServer(Part, frozen=True):
     transport: Literal["streamable_http"] = "streamable_http"
     allowed_tools: tuple[str, ...] = ()
     timeouts: McpTimeouts = McpTimeouts()
+    approval: Literal["required"] | tuple[str, ...] = ()  # for all of its tools, or for some
 
 
 class WebSearch(Part, frozen=True):
@@ -111,6 +118,18 @@ class Spec(Part, frozen=True):
     mcp_servers: tuple[McpServer, ...] = ()
     provider_tools: tuple[ProviderTool, ...] = ()
     fallback_models: tuple[ModelSelection, ...] = ()
+    schema_dialect: Literal["2020-12"] | None = None
+
+    @property
+    def ends_on_output(self) -> bool:
+        return bool(self.structured_output and self.structured_output.ends_turn)
+
+    @property
+    def schemas(self) -> dict[str, Json]:
+        """By their place in a request."""
+        declared = ((index, tool) for index, tool in enumerate(self.tools) if isinstance(tool, HostTool))
+        output = {"/spec/structured_output/schema": self.structured_output.schema} if self.structured_output else {}
+        return {f"/spec/tools/{index}/input_schema": tool.input_schema for index, tool in declared} | output
 
     @property
     def models(self) -> dict[str, ModelSelection]:

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from models.codec import Json
 from models.domain.blocks import InputBlock, ToolMode
 from models.domain.routes import KeySource, Route
+from models.domain.spec import DEFAULT_ATTEMPTS
 from models.domain.tools import McpTool
 from models.domain.usage import Usage
 
@@ -31,6 +32,7 @@ FailureCode = Literal[
 TurnEvent = Literal["invocation.settled", "invocation.waiting"]
 
 LIVE = ("in_line", "queued", "running", "waiting")
+WORKER_MODES = ("builtin", "mcp")
 NO_MODEL = "none"  # the provider and model of a turn that holds imported messages
 
 
@@ -68,6 +70,25 @@ class Call(Struct, omit_defaults=True, frozen=True):
     input: Json
     mode: ToolMode
     repeatable: bool = False
+    # An approved call that a worker runs becomes open in a commit of that worker's, so a crash cannot repeat it.
+    stage: Literal["undecided", "approved", "open"] = "open"
+    is_offered: bool = False  # to the host
+    max_attempts: int = DEFAULT_ATTEMPTS
+
+
+class Decision(Struct, omit_defaults=True, frozen=True):
+    tool_call_id: str
+    approved: bool
+    reason: str | None = None
+    decided_by: str | None = None
+
+
+class Approval(Decision, kw_only=True, frozen=True):
+    """A decision, on record."""
+
+    name: str  # of the tool
+    key_id: str
+    decided_at: Annotated[datetime, Meta(tz=True)]
 
 
 class Progress(Struct, omit_defaults=True):
@@ -80,6 +101,7 @@ class Progress(Struct, omit_defaults=True):
     stalls: int = 0  # workers lost since the last reply
     checkpoint: str | None = None  # names the last commit by a worker, to tell whether it landed
     calls: tuple[Call, ...] = ()
+    approvals: tuple[Approval, ...] = ()
     interrupted: bool = False
     reviewed: bool = False
     has_passing_blocks: bool = False  # blocks that only this turn sends to the model
@@ -165,12 +187,16 @@ class Turn(Struct, kw_only=True):
 
     @property
     def host_calls(self) -> list[Call]:
-        return [call for call in self.progress.calls if call.mode == "host"]
+        return [call for call in self.progress.calls if call.mode == "host" and call.stage == "open"]
+
+    @property
+    def undecided_calls(self) -> list[Call]:
+        return [call for call in self.progress.calls if call.stage == "undecided"]
 
     @property
     def worker_calls(self) -> list[Call]:
         """The open calls that the worker itself runs."""
-        return [call for call in self.progress.calls if call.mode in ("builtin", "mcp")]
+        return [call for call in self.progress.calls if call.mode in WORKER_MODES and call.stage == "open"]
 
     def open_call(self, call_id: str) -> Call | None:
         return next((call for call in self.progress.calls if call.id == call_id), None)

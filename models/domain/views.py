@@ -8,10 +8,23 @@ from msgspec import Meta, Struct
 from models.codec import Json
 from models.domain import deadlines, sessions
 from models.domain.content import Content, TextContent, shown
+from models.domain.host_calls import HostCall
 from models.domain.routes import KeySource
 from models.domain.sessions import Role
 from models.domain.tries import ProviderFault, Purpose, Try, TryOutcome
-from models.domain.turns import LIVE, Failure, Limits, Nudge, NudgeStatus, OutputProvenance, Status, StopReason, Turn
+from models.domain.turns import (
+    LIVE,
+    Approval,
+    Call,
+    Failure,
+    Limits,
+    Nudge,
+    NudgeStatus,
+    OutputProvenance,
+    Status,
+    StopReason,
+    Turn,
+)
 from models.domain.usage import Usage
 
 Timestamp = Annotated[datetime, Meta(tz=True)]
@@ -37,6 +50,25 @@ class PendingToolCall(View):
     name: str
     input: Json
     deadline_at: Timestamp | None
+
+
+class PendingApproval(View):
+    id: str
+    name: str
+    input: Json
+
+
+class ClaimedCall(View):
+    id: str
+    name: str
+    input: Json
+    invocation_id: str
+    session_id: str
+    tenant_key: str | None
+    user_key: str | None
+    metadata: dict[str, str] | None
+    attempt: int
+    lease_expires_at: Timestamp
 
 
 class Acknowledgement(View):
@@ -71,6 +103,8 @@ class Invocation(View):
     updated_at: Timestamp
     ended_at: Timestamp | None
     pending_tool_calls: list[PendingToolCall] = []
+    pending_approvals: list[PendingApproval] = []
+    approvals: list[Approval] = []
     queued_input: list[Content] = []
     replaced_by: str | None = None
 
@@ -127,6 +161,7 @@ class Session(View):
     created_at: Timestamp
     updated_at: Timestamp
     pending_tool_calls: list[PendingToolCall] = []
+    pending_approvals: list[PendingApproval] = []
     forked_from: sessions.Origin | None = None
 
 
@@ -174,6 +209,26 @@ def pending_tool_calls(turn: Turn | None) -> list[PendingToolCall]:
     return [PendingToolCall(call.id, call.name, call.input, _deadline(turn)) for call in turn.host_calls]
 
 
+def pending_approvals(turn: Turn | None) -> list[PendingApproval]:
+    return [PendingApproval(call.id, call.name, call.input) for call in turn.undecided_calls] if turn else []
+
+
+def claimed_call(leased: HostCall, call: Call, turn: Turn) -> ClaimedCall:
+    assert leased.lease_expires_at
+    return ClaimedCall(
+        id=call.id,
+        name=call.name,
+        input=call.input,
+        invocation_id=turn.id,
+        session_id=turn.session_id,
+        tenant_key=turn.tenant_key or None,
+        user_key=turn.user_key,
+        metadata=turn.metadata,
+        attempt=leased.attempt,
+        lease_expires_at=leased.lease_expires_at,
+    )
+
+
 def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
     progress, provenance = turn.progress, None
     usage = None if turn.is_live or turn.status == "cancelled" else turn.usage
@@ -202,6 +257,8 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
         updated_at=turn.updated_at,
         ended_at=turn.ended_at,
         pending_tool_calls=pending_tool_calls(turn),
+        pending_approvals=pending_approvals(turn),
+        approvals=list(progress.approvals),
         queued_input=shown(progress.queued_input) if progress.queued_input else [],
         replaced_by=turn.replaced_by,
     )
@@ -258,6 +315,7 @@ def session(row: sessions.Session, live_turn: Turn | None) -> Session:
         created_at=row.created_at,
         updated_at=row.updated_at,
         pending_tool_calls=pending_tool_calls(live_turn),
+        pending_approvals=pending_approvals(live_turn),
         forked_from=row.forked_from,
     )
 

@@ -49,6 +49,7 @@ class Change:
         self.turns: list[TurnChange] = []  # in the order in which they are to be written
         self.rows: list[Struct] = []  # to be inserted
         self.media: dict[str, str] = {}  # as base64, by digest
+        self.closed_host_calls: list[str] = []
         self.omission: Omission | None = None
         self.replacement: Replacement | None = None
         self.next_turn = state.next_turn  # which becomes the head if that ends

@@ -10,7 +10,7 @@ from models.domain.sessions import Message
 from models.domain.spec import Outcome, Spec, ToolChoice
 from models.domain.tools import Toolbox
 from models.domain.turns import Failure, StopReason, Turn
-from models.rules import budget, lifecycle, nudges, outgoing, tool_calls
+from models.rules import budget, lifecycle, nudges, outgoing, tool_calls, waiting
 from models.rules.change import TurnChange
 from models.rules.structured_output import Faults
 
@@ -39,14 +39,13 @@ def begin_segment(change: TurnChange, spec: Spec) -> None:
 def advance(change: TurnChange, spec: Spec) -> None:
     """With work still owed: runs on, parks or stops."""
     turn = change.turn
+    tool_calls.update(change, [call for call in turn.progress.calls if call.stage == "approved"], stage="open")
     if turn.worker_calls:
         return
     if reason := _must_stop(change):
         lifecycle.finish(change, reason, spec)
     elif turn.progress.calls:
-        change.move_to("waiting")
-        if turn.host_calls:
-            outgoing.notify(change, "invocation.waiting")
+        waiting.park(change)
     else:
         nudges.drain(change)
 
@@ -61,13 +60,15 @@ def decide(change: TurnChange, reply: Reply, spec: Spec, tools: Toolbox, faults:
 
     if progress.interrupted:
         lifecycle.finish(change, "interrupted", spec)
+    elif spec.ends_on_output and progress.output is not None:
+        lifecycle.finish(change, "end_turn", spec)
     elif reply.stop == "length":
         lifecycle.finish(change, cut_off_by, spec)
     elif reply.calls or reply.stop == "paused" or owes_review:
         if must_stop:
             lifecycle.finish(change, must_stop, spec)
         elif reply.calls:
-            outgoing.call_back(change, tools)
+            outgoing.call_back(change, progress.calls, tools)
             advance(change, spec)
         elif reply.stop == "done" and message and spec.outcome:
             _ask_for_review(change, message, spec.outcome)
@@ -134,8 +135,9 @@ def _ask_for_review(change: TurnChange, answer: Message, outcome: Outcome) -> No
 
 
 def tool_choice(turn: Turn, spec: Spec) -> ToolChoice:
-    """A forced choice holds for the first iteration only, and the last one has no tools."""
+    """A forced choice holds for the first iteration only, and the last one has no tools unless one can end the turn."""
     asked = spec.tool_choice or ToolChoice("auto")
-    if asked.mode == "none" or turn.progress.iteration + 1 >= turn.limits.max_iterations:
+    is_last = turn.progress.iteration + 1 >= turn.limits.max_iterations
+    if asked.mode == "none" or (is_last and not spec.ends_on_output):
         return ToolChoice("none")
     return ToolChoice("auto") if turn.progress.iteration else asked

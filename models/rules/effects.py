@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from models.domain.deliveries import Delivery
+from models.domain.host_calls import Offer
 from models.domain.turns import Turn
 
 
@@ -22,4 +23,4 @@ class Deliver(Struct, frozen=True):
     delivery: Delivery
 
 
-Effect = Wake | Stop | Deliver
+Effect = Wake | Stop | Deliver | Offer

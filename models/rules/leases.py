@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from models.domain.blocks import ReplyBlock, ToolResult
+from models.domain.blocks import ReplyBlock
 from models.domain.spec import Spec
 from models.domain.turns import Failure
 from models.rules import decide, lifecycle, side_records, tool_calls
 from models.rules.change import TurnChange
 
 MAX_STALLS = 5
-OUTCOME_UNKNOWN = {
-    "code": "outcome_unknown",
-    "message": "The worker stopped during this call, so its outcome is unknown. It was not repeated.",
-}
+OUTCOME_UNKNOWN = "The worker stopped during this call, so its outcome is unknown. It was not repeated."
 
 
 def claim(change: TurnChange, token: str, spec: Spec) -> None:
@@ -24,7 +21,7 @@ def claim(change: TurnChange, token: str, spec: Spec) -> None:
     turn.attempt += 1
     turn.lease_token, turn.lease_expires_at = token, change.now + change.whole.lease
     unsafe = [call for call in turn.worker_calls if not call.repeatable]
-    tool_calls.answer(change, [ToolResult(call.id, OUTCOME_UNKNOWN, is_error=True) for call in unsafe])
+    tool_calls.answer(change, [tool_calls.error(call.id, "outcome_unknown", OUTCOME_UNKNOWN) for call in unsafe])
     decide.begin_segment(change, spec)
 
 

@@ -1,7 +1,6 @@
 """How a turn ends. Every cause goes through settle()."""
 
 from models.domain import deadlines, usage
-from models.domain.blocks import ToolResult
 from models.domain.spec import Spec
 from models.domain.turns import Failure, Status, StopReason
 from models.rules import line, nudges, outgoing, tool_calls
@@ -9,15 +8,10 @@ from models.rules.change import Omission, TurnChange
 from models.rules.effects import Stop
 from models.rules.structured_output import UNSATISFIED
 
-UNFINISHED = {
-    "code": "tool_call_abandoned",
-    "message": "The turn ended before this call had a result. It may have run.",
-}
-
 
 def settle(change: TurnChange, status: Status, omission: Omission | None = None) -> None:
     session, turn = change.session, change.turn
-    tool_calls.answer(change, [ToolResult(call.id, UNFINISHED, is_error=True) for call in turn.progress.calls])
+    tool_calls.abandon(change)
     nudges.expire(change)
     if omission:
         change.whole.omission = omission

@@ -1,5 +1,7 @@
 """Callbacks and notifications, written in the same commit as the step that calls for them."""
 
+from collections.abc import Iterable
+
 from msgspec import structs
 
 from models.codec import Json, dumps
@@ -13,16 +15,16 @@ from models.domain.deliveries import (
     NotifiedInvocation,
 )
 from models.domain.tools import Toolbox
-from models.domain.turns import Turn, TurnEvent
+from models.domain.turns import Call, Turn, TurnEvent
 from models.ids import new_id
 from models.rules.change import TurnChange
 from models.rules.effects import Deliver
 
 
-def call_back(change: TurnChange, tools: Toolbox) -> None:
+def call_back(change: TurnChange, calls: Iterable[Call], tools: Toolbox) -> None:
     turn = change.turn
-    for call in turn.progress.calls:
-        if url := tools[call.name].callback_url:
+    for call in calls:
+        if call.mode == "callback" and call.stage == "open" and (url := tools[call.name].callback_url):
             envelope = CallbackEnvelope(
                 **_about(turn, new_id("cbdy")),
                 tool_call_id=call.id,
@@ -45,6 +47,7 @@ def notify(change: TurnChange, event: TurnEvent) -> None:
         stop_reason=turn.stop_reason,
         failure_code=turn.error.code if turn.error else None,
         waiting_tool_call_ids=[call.id for call in turn.host_calls],
+        waiting_approval_ids=[call.id for call in turn.undecided_calls],
     )
     _queue(change, turn.notify.url, Notification(envelope, invocation), sequence=sequence)
 

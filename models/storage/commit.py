@@ -11,6 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from models.codec import Json, dumps
 from models.domain.deliveries import Delivery
+from models.domain.host_calls import HostCall
 from models.domain.sessions import Agent, Fork, Message, Session, Summary, Transition
 from models.domain.spec import SpecSnapshot
 from models.domain.tries import Try
@@ -18,9 +19,9 @@ from models.domain.turns import Discovery, Nudge, Turn
 from models.domain.usage import ModelCall
 from models.errors import Conflict
 from models.rules.change import Change
-from models.storage import hindsight, media, tables
+from models.storage import hindsight, host_calls, media, tables
 from models.storage.database import Database
-from models.storage.queries import Id, Prepared, text
+from models.storage.queries import Id, Prepared, text, texts
 from models.storage.tables import compactions, invocations, messages, nudges, sessions
 
 TABLES: dict[type, sa.Table] = {
@@ -37,6 +38,7 @@ TABLES: dict[type, sa.Table] = {
     Summary: compactions,
     Discovery: tables.discoveries,
     Fork: tables.forks,
+    HostCall: tables.host_calls,
 }
 
 
@@ -52,6 +54,7 @@ class Shape(NamedTuple):
     inserted_tables: frozenset[str]
     has_omission: bool
     has_replacement: bool
+    closes_host_calls: bool
 
 
 def commit(db: Database, change: Change) -> None:
@@ -69,7 +72,16 @@ def commit(db: Database, change: Change) -> None:
     for row in new_rows:
         inserts[TABLES[type(row)].name].append(_values(row, updating=False))
     parameters |= {name: dumps(rows) for name, rows in inserts.items()}
-    shape = Shape(is_new_session, len(updates), frozenset(inserts), bool(change.omission), bool(change.replacement))
+    if change.closed_host_calls:
+        parameters["closed"] = change.closed_host_calls
+    shape = Shape(
+        is_new_session=is_new_session,
+        updated_turns=len(updates),
+        inserted_tables=frozenset(inserts),
+        has_omission=bool(change.omission),
+        has_replacement=bool(change.replacement),
+        closes_host_calls=bool(change.closed_host_calls),
+    )
     # A transaction also has the patience for a replacement of many messages.
     with db.transaction() if change.media or change.replacement else nullcontext():
         if not db.all(_statement(shape), **parameters, **hindsight.parameters(change)):
@@ -139,6 +151,8 @@ def _statement(shape: Shape) -> Prepared[Id]:
         writes += hindsight.omitting(sa.select(guard.c.id).scalar_subquery())
     if shape.has_replacement:
         writes += hindsight.replacing(sa.select(guard.c.id).scalar_subquery())
+    if shape.closes_host_calls:
+        writes.append(host_calls.closing(texts("closed")).where(passed).cte("closed"))
     for table in TABLES.values():
         if table.name in shape.inserted_tables and table is not sessions:
             writes.append(_insert(table, passed).cte(f"new_{table.name}"))
@@ -148,7 +162,7 @@ def _statement(shape: Shape) -> Prepared[Id]:
 def _insert(table: sa.Table, *conditions: Any) -> Any:
     given = _unpack(table.name, table, updating=False)
     statement = insert(table).from_select(list(given), sa.select(*given.values()).where(*conditions))
-    if table is tables.tries:  # one may have been stored alone already
+    if table in (tables.tries, tables.host_calls):  # one may have been stored alone, or by a migration
         return statement.on_conflict_do_nothing()
     if table is not nudges:
         return statement

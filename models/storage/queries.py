@@ -1,7 +1,7 @@
 """Statements whose rows travel as JSON and arrive as typed records, and the pieces that they are built from."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -57,6 +57,10 @@ class Count(Struct):
 def text(name: str) -> sa.ColumnElement[str]:
     """A named parameter of a prepared query."""
     return sa.cast(sa.bindparam(name), sa.Text)
+
+
+def texts(name: str) -> sa.ColumnElement[Sequence[str]]:
+    return sa.cast(sa.bindparam(name), postgresql.ARRAY(sa.Text))
 
 
 def number(name: str) -> sa.ColumnElement[int]:

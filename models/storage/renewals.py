@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 from msgspec import Struct
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from models.storage.database import Database
-from models.storage.queries import NOW, Id, Prepared, Query
+from models.storage.queries import NOW, Id, Prepared, Query, texts
 from models.storage.tables import apps, invocations
 
 LONGEST_QUEUE_READ = 50_000  # of each App
@@ -25,7 +24,7 @@ class Held(Struct):
 
 def _renewal() -> Query[Held]:
     row = invocations.c
-    ids, tokens = (sa.any_(sa.cast(sa.bindparam(name), ARRAY(sa.Text))) for name in ("ids", "tokens"))
+    ids, tokens = (sa.any_(texts(name)) for name in ("ids", "tokens"))
     is_ours = (row.id == ids) & (row.lease_token == tokens)
     # Skips a row that a transition is writing, rather than wait for it and risk a deadlock.
     free = sa.select(row.id).where(is_ours).with_for_update(key_share=True, skip_locked=True).correlate(None)

@@ -255,6 +255,23 @@ deliveries = Table(
 )
 
 
+host_calls = Table(
+    "host_calls",
+    metadata,
+    key(),
+    owner(index=True),
+    *(required(name) for name in ("invocation_id", "app_id", "agent_key", "tenant_key", "name")),
+    required("is_open", Boolean),
+    required("max_attempts", Integer),
+    required("attempt", Integer),
+    optional("claim_key"),
+    optional("lease_seconds", Integer),
+    optional("lease_expires_at", Time),
+    partial("host_calls_on_offer", "app_id", "agent_key", "name", "id", where="is_open"),
+    partial("host_calls_of_tenant", "app_id", "agent_key", "name", "tenant_key", "id", where="is_open"),
+    partial("host_calls_leased", "lease_expires_at", where="is_open AND lease_expires_at IS NOT NULL"),
+)
+
 model_calls = Table(
     "model_calls",
     metadata,

@@ -11,7 +11,7 @@ from redis import ResponseError
 from models.codec import encode
 from tasks.bus import wake_ups
 from tasks.bus.link import RECONNECT_SECONDS, Link
-from tasks.bus.signals import Notice, Preview
+from tasks.bus.signals import Preview, Signal
 
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_COMMANDS, BATCH, LAST_WORDS_SECONDS = 100_000, 500, 2
@@ -28,7 +28,7 @@ class Sender:
 
     def __init__(self, link: Link) -> None:
         self._link, self._connection = link, link.own_connection()
-        self._signals: list[Preview | Notice] = []
+        self._signals: list[Signal] = []
         self._last_preview: dict[str, Preview] = {}  # by turn, among those signals
         self._commands: deque[Command] = deque(maxlen=MAX_COMMANDS)
         self._has_work, self._is_idle, self._running = Event(), Event(), Group()
@@ -54,7 +54,7 @@ class Sender:
             self._last_preview[preview.invocation_id] = preview
             self.signal(preview)
 
-    def signal(self, signal: Preview | Notice) -> None:
+    def signal(self, signal: Signal) -> None:
         self._signals.append(signal)
         self._wake_sender()
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Raw, Struct
 
 from models.domain import views
+from models.domain.host_calls import Offer
 from models.domain.sessions import Position, Transition
 
 PreviewKind = Literal["text", "thinking", "tool_call"]
@@ -69,4 +70,15 @@ class Notice(Struct, array_like=True, tag=True):
     is_aside: bool = False  # only turns that are in line have moved, so the head's previews still hold
 
 
+class Offered(Struct, array_like=True, tag=True):
+    """A host call can be claimed."""
+
+    offer: Offer
+
+    @property
+    def session_id(self) -> str:
+        return self.offer.session_id
+
+
+Signal = Preview | Notice | Offered
 ERASED = 2**62  # the steps of a Session that is gone

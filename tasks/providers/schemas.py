@@ -9,14 +9,11 @@ from typing import Any
 import jsonschema_rs
 
 from models.codec import Json, dumps
+from models.domain.json_schema import COMBINATORS, SUBSCHEMA, SUBSCHEMA_LIST, SUBSCHEMA_MAP
 from models.domain.pacing import breathe
 from models.domain.schema_subset import BIG_NUMBER
 
-COMBINATORS = ("allOf", "anyOf", "oneOf")
 NOT_AT_THE_ROOT = (*COMBINATORS, "$ref", "enum", "const", "not")
-SUBSCHEMA = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
-SUBSCHEMA_LIST = (*COMBINATORS, "prefixItems")
-SUBSCHEMA_MAP = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 DROPPED = ("$schema", "$id", "additionalItems")
 HOLDS_DATA = ("enum", "const", "default", "examples")
 MAX_BRANCHES, MAX_BIG_NUMBERS = 64, 64

@@ -6,8 +6,10 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
+
+from tasks.sockets import has_hung_up
 
 
 class Exhausted(Exception):
@@ -27,6 +29,32 @@ def ask(arguments: list[str], question: bytes) -> Any:
             return json.load(output)
     except (ConnectionError, json.JSONDecodeError):
         raise Exhausted from None
+
+
+class Lasting:
+    """A child that answers a line with a line, for as long as it lives. It starts when it is asked."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self._arguments, self._running = arguments, ExitStack()
+        self._connection: socket.socket | None = None
+
+    def ask(self, question: bytes) -> Any:
+        """Raises OSError if it cannot start."""
+        if not self._connection or has_hung_up(self._connection):
+            self.close()
+            self._connection = self._running.enter_context(started(self._arguments))
+        with ExitStack() as unless_answered, suppress(ConnectionError, json.JSONDecodeError):
+            unless_answered.callback(self.close)
+            self._connection.sendall(question + b"\n")
+            with self._connection.makefile("rb") as output:
+                answer = json.loads(output.readline())
+            unless_answered.pop_all()
+            return answer
+        raise Exhausted
+
+    def close(self) -> None:
+        self._connection = None
+        self._running.close()
 
 
 @contextmanager

@@ -20,7 +20,6 @@ from tasks.providers.concessions import concede
 from tasks.providers.draft import Draft, Part, Step, Watcher
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Concessions, Prompt
-from tasks.tools.submissions.checking import faults_by_call
 from tasks.turn import prompting
 from tasks.turn.brakes import Brake
 from tasks.turn.checkpoints import Checkpoints
@@ -83,7 +82,7 @@ class ModelCaller:
             return self._after_failure(prompt, error, brake, patience)
         brake.release()
         runtime.sender.flush()
-        faults = faults_by_call(reply.calls, tools)
+        faults = runtime.checker.faults(run.turn.app_id + run.turn.tenant_key, reply.calls, tools)
         run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools, faults=faults))
         self.draft = Draft()
         return None

@@ -49,6 +49,9 @@ ROUTES = {
     f"POST {TURN}/pending-inputs/{{pending_input_id}}/cancel": write(200),
     f"POST {SESSION}/messages": write(409),
     f"POST {SESSION}/fork": (201, 403, 201, 404, 403, 403, 404, 401),
+    f"POST {TURN}/approvals": write(202),
+    "POST /v1/tool-calls/claim": write(200),
+    "POST /v1/tool-calls/{tool_call_id}/extend": write(200),
     f"PATCH {SESSION}": write(200),
     f"DELETE {SESSION}": write(204),
     "POST /v1/sessions": (201, 403, 201, 201, 403, 403, 201, 401),
@@ -65,9 +68,11 @@ def test_the_table_names_every_route(stack):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
-    script = Script(calling("lookup"), {"say": "x", "gate": True})
-    turn = api.admit([IMAGE, text(script.text)], spec={"tools": [LOOKUP]}, tenant_key="acme")
+    script = Script(calling("lookup", "pay"), {"say": "x", "gate": True})
+    tools = [LOOKUP, LOOKUP | {"name": "pay", "approval": "required"}]
+    turn = api.admit([IMAGE, text(script.text)], spec={"tools": tools}, tenant_key="acme")
     [call], nudge = turn.pending_calls(), turn.nudge("more")
+    [approval], _ = turn.pending_approvals(), api.claim()
     neighbour = api.expect(201, "POST", "/v1/sessions", {"tenant_key": "acme"})
     callers = [
         api,
@@ -86,10 +91,15 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         f"PATCH {SESSION}": {"metadata": {"a": "b"}},
         f"POST {SESSION}/messages": {"idempotency_key": "k", "messages": [{"role": "user", "content": "hello"}]},
         f"POST {SESSION}/fork": {"idempotency_key": "k"},
+        f"POST {TURN}/approvals": {"decisions": [{"tool_call_id": approval, "approved": True}]},
+        "POST /v1/tool-calls/claim": {"names": ["lookup"], "invocation_id": turn.id},
+        "POST /v1/tool-calls/{tool_call_id}/extend": {"attempt": 1},
         "POST /v1/sessions": {},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
-    method, path = route.format(**turn.ack, **nudge, provider="openai", model_id="m", number=1, digest=DIGEST).split()
+    method, path = route.format(
+        **turn.ack, **nudge, provider="openai", model_id="m", number=1, digest=DIGEST, tool_call_id=call
+    ).split()
     # The refused go first, and an erasure can succeed only once.
     cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
     for status, kind, caller in cases[: 6 if method == "DELETE" else None]:

@@ -49,6 +49,8 @@ def test_generated_requests_get_no_5xx_and_no_undocumented_reply(api, document):
             case.path_parameters = {name: known.get(name, value) for name, value in case.path_parameters.items()}
         if isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
             case.body["spec"].pop("mcp_servers", None)  # as DIALS_OUT; the App has no signing key for other calls
+        if isinstance(case.body, dict) and isinstance(case.body.get("wait_seconds"), int | float):
+            case.body["wait_seconds"] = min(case.body["wait_seconds"], 0.01)
         case.call_and_validate(base_url=api.url, headers={"Authorization": f"Bearer {api.key}"}, checks=CHECKS)
 
     for method, path, _ in sorted(operations(document), key=lambda named: (named[0] == "delete", named)):

@@ -4,14 +4,18 @@ import asyncio
 
 from tests.chaos.host import Surprise
 from tests.chaos.records import Stream
+from tests.support.api import unique
 
 # Far beyond any recovery, so that only a turn that is stuck runs out of it.
 PATIENCE_SECONDS = 180
+TOO_LATE = dict.fromkeys(("cancel", "stop"), ("invocation_not_waiting",))
+TOO_LATE["claim"] = "invocation_not_waiting", "tool_result_expired"
 STUCK = f"the turn or its stream had not ended after {PATIENCE_SECONDS} seconds"
 
 
 class Client:
-    def __init__(self, host, turn, request):
+    def __init__(self, host, turn, request, receiver):
+        self.receiver = receiver
         self.host, self.turn, self.plan, self.request = host, turn, turn.plan, request
         self._answered, self._connection = set(), 0
         self.is_admitted = asyncio.Event()  # or has given up
@@ -59,7 +63,10 @@ class Client:
         self.turn.preview += frame.get("text", "")
         if frame["type"] == "invocation.update":
             self.turn.stream.messages += frame["new_messages"]
-            for call in frame["invocation"].get("pending_tool_calls", []):
+            for call in frame["invocation"].get("pending_approvals", []):
+                await self._decide(call["id"])
+            calls = frame["invocation"].get("pending_tool_calls", [])
+            for call in await self._claim() if calls and self.plan.kind == "claim" else calls:
                 await self._answer(call["id"])
         elif frame["type"] == "invocation.result":
             self.turn.stream.result = frame["result"]
@@ -73,15 +80,32 @@ class Client:
         elif self.plan.kind == "nudge":
             for text in (f"first nudge of {self.plan.key}.", f"second nudge of {self.plan.key}."):
                 nudge = {"content": text, "idempotency_key": text}
-                if receipt := await self._post("nudge", nudge, may_refuse="invocation_not_active"):
+                if receipt := await self._post("nudge", nudge, may_refuse=["invocation_not_active"]):
                     self.turn.accepted_nudges[receipt["pending_input_id"]] = text
+
+    async def _decide(self, call_id):
+        if call_id not in self.turn.decisions:
+            called = (body["nvoken"]["tool_call_id"] for body in self.receiver.accepted["callback", self.plan.key])
+            self.turn.early_callbacks += [called_id for called_id in called if called_id == call_id]
+            self.turn.decisions[call_id] = approved = (len(self.turn.decisions) + self.plan.acts_at_frame) % 3 > 0
+            await self._post("approvals", {"decisions": [{"tool_call_id": call_id, "approved": approved}]})
+
+    async def _claim(self):
+        """Two claims race. Of the first leases, some are dropped, as by a worker that dies."""
+        claim = {"names": ["lookup"], "invocation_id": self.turn.id, "lease_seconds": 1}
+        claims = (
+            self.host.call("POST", "/v1/tool-calls/claim", claim | {"idempotency_key": unique()}) for _ in range(2)
+        )
+        calls = [call for reply in await asyncio.gather(*claims) for call in reply["items"]]
+        self.turn.leases += [(call["id"], call["attempt"]) for call in calls]
+        return [call for call in calls if call["attempt"] > 1 or self.plan.acts_at_frame % 2]
 
     async def _answer(self, call_id):
         if call_id in self._answered:
             return
         self._answered.add(call_id)
         result = {"tool_call_id": call_id, "content": f"the host's answer to {call_id}"}
-        too_late = "invocation_not_waiting" if self.plan.kind in ("cancel", "stop") else None
+        too_late = TOO_LATE.get(self.plan.kind, ())
         for _ in range(2 if self.plan.kind == "replay" else 1):
             if await self._post("tool-results", {"results": [result]}, may_refuse=too_late):
                 self.turn.accepted_results[call_id] = result["content"]

@@ -81,7 +81,7 @@ class Driver:
         elif plan.kind == "edit":
             members = {"replaces": session.turns[-1].id}
         session.turns.append(turn := Turn(plan, replaces=members.get("replaces")))
-        return Client(self.host, turn, plan.request(session.key, self.receiver.url, **members))
+        return Client(self.host, turn, plan.request(session.key, self.receiver.url, **members), self.receiver)
 
     async def _run(self, client):
         await client.run()

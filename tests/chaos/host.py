@@ -21,8 +21,8 @@ class Host:
         self.unknown_outcomes, self.server_errors, self._streams = 0, [], set()
         self.answered = set()  # the processes that have served a request
 
-    async def call(self, method, path, body=None, *, may_refuse=None, **query):
-        """Returns the reply's body, or None if it is the error whose code is `may_refuse`."""
+    async def call(self, method, path, body=None, *, may_refuse=(), **query):
+        """Returns the reply's body, or None if it is an error whose code is in `may_refuse`."""
         while True:
             with suppress(aiohttp.ClientError):
                 async with await self._open(method, path, may_refuse, json=body, params=query) as reply:
@@ -57,7 +57,7 @@ class Host:
         for reply in list(self._streams):
             reply.close()
 
-    async def _open(self, method, path, may_refuse=None, **options):
+    async def _open(self, method, path, may_refuse=(), **options):
         """Raises ClientError for a 5xx, as for a dropped connection: either leaves the outcome unknown."""
         name, url = next(self._servers)
         reply = await self.http.request(method, url + path, **options)
@@ -69,7 +69,7 @@ class Host:
             reply.raise_for_status()
         else:
             error = await reply.text()
-            if not may_refuse or f'"{may_refuse}"' not in error:
+            if not any(f'"{code}"' in error for code in may_refuse):
                 raise Surprise(f"{method} {path} answered {reply.status}: {error}")
         return reply
 

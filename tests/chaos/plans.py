@@ -8,8 +8,11 @@ from msgspec import Struct
 from tests.support.api import LOOKUP, calling, turn_body
 
 KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2, "stop": 2, "queue": 3, "edit": 1}
+KINDS |= {"approval": 2, "claim": 2}
 TOOL_ROUNDS = {
     "tools": [["lookup"], ["lookup", "lookup"], ["lookup", "ask"]],
+    "approval": [["pay"], ["pay", "pay"]],
+    "claim": [["lookup"], ["lookup", "lookup"]],
     "callback": [["ask"], ["ask", "ask"]],
 }
 # One entry for each try that fails. The last outlasts the retries.
@@ -36,11 +39,12 @@ class Plan(Struct):
 
     def request(self, session_key, receiver_url, **members):
         ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver_url}/callback/{self.key}"}}
+        pay = ask | {"name": "pay", "approval": "required"}
         notify = {"url": f"{receiver_url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
         fallbacks = [{"provider": "anthropic", "id": "claude-opus-4-8"}] if self.has_fallback else []
         return turn_body(
             self.input,
-            spec={"tools": [LOOKUP, ask], "limits": {"max_iterations": 20}, "fallback_models": fallbacks},
+            spec={"tools": [LOOKUP, ask, pay], "limits": {"max_iterations": 20}, "fallback_models": fallbacks},
             idempotency_key=self.key,
             session_key=session_key,
             metadata={"key": self.key},

@@ -25,6 +25,9 @@ class Turn(Struct):
     statuses: list[str] = []
     accepted_results: dict[str, str] = {}  # by tool call
     accepted_nudges: dict[str, str] = {}  # by pending input
+    decisions: dict[str, bool] = {}  # by tool call, from before they were sent
+    early_callbacks: list[str] = []  # that had come before their decision was sent
+    leases: list[tuple[str, int]] = []  # each a call and its attempt
     stream: Stream = field(default_factory=Stream)
     session_stream: Stream | None = None
     callbacks: list[dict] = []

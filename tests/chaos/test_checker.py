@@ -109,6 +109,11 @@ DOCTORED = {
         "refused": lambda turn: (turn.acks.clear(), turn.invocations.clear()),
         "failed": lambda turn: fails(turn, "provider_error"),
     },
+    "approvals_kept": {
+        "not on record": lambda turn: turn.decisions.update(tcal_ask=True),
+        "never approved": lambda turn: turn.messages[1]["content"][2].update(name="pay"),
+    },
+    "leased_once": {"twice": lambda turn: turn.leases.extend([("tcal_lookup", 1)] * 2)},
     "turns_in_order": {"another in between": lambda turn: turn.messages[2].update(invocation_id="invk_2")},
     "replaced_once_and_unseen": {
         "not told": lambda turn: setattr(turn, "replaces", turn.id),

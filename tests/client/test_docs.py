@@ -15,6 +15,7 @@ ORDER = "Where is order 1042?"
 def run_samples(environment, scripts, capsys):
     """Runs a page's Python samples as one program. Returns what it defined and the lines that it printed."""
     scripts[ORDER] = Script(calls("order_status", order_id="1042"), {"say": "Shipped."})
+    scripts["Refund order 1042."] = Script(calls("refund", order_id="1042"), {"say": "Refunded."})
     scripts["Write a long story."] = Script({"say": "Once", "stop": "max_tokens"})
     scripts["My parcel must arrive by 5 March 2027."] = Script(
         submits(topic="shipping", needed_by="2027-03-05"), {"say": "Noted."}
@@ -41,6 +42,7 @@ def test_the_projects_readme(run_samples):
 
 def test_the_manual(run_samples, signing_secret, serve_https, monkeypatch):
     defined, printed = run_samples("docs/client.md")
+    assert printed.pop(2) == "Refunded."
     assert printed[:3] == ["Shipped.", "Stopped by max_output_tokens", "shipping 2027-03-05"]
     assert printed.pop(5).startswith("message 0: a system message")
     assert printed[3:] == ["ok", "ok", "ok 2", "Shipped.", "['user', 'assistant']", "2 True"]

@@ -2,6 +2,7 @@ import io
 import json
 import runpy
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -25,6 +26,43 @@ def picture(format):
     return file.getvalue()
 
 
+@pytest.fixture
+def background(environment):
+    """Starts a program, and stops it as a process manager would."""
+    started = []
+
+    def start(*arguments):
+        started.append(subprocess.Popen([sys.executable, *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=10)
+        assert process.returncode == 0
+
+
+@pytest.mark.infrastructure
+def test_a_chats_tools_run_with_the_page_closed_and_the_backend_gone(background):
+    script = Script(calls("order_status", order_id="7") | {"say": "Looking."}, {"say": "Shipped."})
+    load("chat")["app"].test_client().post("/chats/c1", json={"id": "m1", "text": script.text}).close()
+    assert "Looking up 7" in background("-m", "flask", "--app", "examples.chat", "tools").stdout.readline()
+    page = load("chat")["app"].test_client()
+    eventually(lambda: page.get("/chats/c1").json[-1]["text"] == "Shipped.")
+
+
+def test_a_chat_can_be_stopped_and_edited(environment):
+    page = load("chat")["app"].test_client()
+    message = {"id": "m1", "text": Script({"say": "Hello there.", "gate": True}).text}
+    lines = map(json.loads, page.post("/chats/c1", json=message).response)
+    assert next(lines)["add"] == "Hello" and page.post("/chats/c1/stop").status_code == 200
+    assert list(lines) == [{"done": False, "reason": "interrupted"}]
+    assert page.post(
+        "/chats/c1", json={"id": "m2", "text": "Hi", "replaces": page.get("/chats/c1").json[0]["turn"]}
+    ).text
+    assert [one["text"] for one in page.get("/chats/c1").json] == ["Hi", "ok"]
+
+
 def test_chat(environment):
     page, script = load("chat")["app"].test_client(), Script({"say": "Hello there.", "gate": True})
     message = {"id": "m1", "text": script.text}
@@ -37,18 +75,21 @@ def test_chat(environment):
         return [json.loads(line) for line in page.post("/chats/c1", json=message).text.splitlines()]
 
     assert said(message) == [{"keep": 0, "add": "Hello there."}, {"done": True}]
-    assert page.get("/chats/c1").json[1:] == [{"role": "assistant", "text": "Hello there."}]
+    assert [(one["role"], one["text"]) for one in page.get("/chats/c1").json[1:]] == [("assistant", "Hello there.")]
     cut_short = Script({"say": "Well", "stop": "max_tokens"})
     assert said({"id": "m2", "text": cut_short.text})[-1] == {"done": False, "reason": "max_output_tokens"}
     assert page.post("/chats/c1", json={"id": "m1", "text": "changed"}).status_code == 409
 
 
-def test_approval(program):
-    script = Script(calls("approve_refund", order_id="1042", dollars=30), {"say": "Refunded."})
+@pytest.mark.infrastructure
+def test_approval(program, background):
+    script = Script(calls("refund", order_id="1042", dollars=30), {"say": "Refunded."})
     asked = program(sys.executable, "examples/approval.py", "ask", script.text)
     assert asked.startswith("Needs approval: {'order_id': '1042', 'dollars': 30}")
+    assert program(sys.executable, "examples/approval.py", "list") == asked
+    worker = background("examples/approval.py", "work")
     assert program(sys.executable, "examples/approval.py", "approve", *asked.split()[-2:]) == "Refunded."
-    assert '{"approved":true}' in str(script.bodies[-1]["messages"][-1])
+    assert worker.stdout.readline().startswith("Paying 30.0 for order 1042")
 
 
 def test_invoice(environment, scripts, monkeypatch, tmp_path, capsys):

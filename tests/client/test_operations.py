@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from tests.client.support import MODEL, lookup
 from tests.conversations.support import IMAGE, PIXELS
 from tests.support.api import LOOKUP, Script, calling, unique
+from tests.tools.test_approvals import PAY
 
-SPEC = {"model": {"provider": "anthropic", "id": "claude-sonnet-5"}, "tools": [LOOKUP]}
+SPEC = {"model": {"provider": "anthropic", "id": "claude-sonnet-5"}, "tools": [LOOKUP, PAY]}
 
 
 @pytest.fixture
@@ -44,13 +45,19 @@ def typed(value):
 
 
 def use_turns(client, session_id):
-    ack = typed(client.create_invocation(Script(calling("lookup"), {"say": "done"}).text, SPEC, session_id=session_id))
+    ack = typed(
+        client.create_invocation(Script(calling("lookup", "pay"), {"say": "done"}).text, SPEC, session_id=session_id)
+    )
     turn = ack.invocation_id
     frames = client.stream_invocation(turn, deltas=False)
     [call] = next(calls for frame in frames if (calls := typed(frame).invocation.pending_tool_calls))
     nudge = typed(client.nudge_invocation(turn, "hurry")).pending_input_id
     assert [typed(item).content for item in client.list_pending_inputs(turn, status="pending")] == ["hurry"]
     assert typed(client.cancel_pending_input(turn, nudge)).status == "cancelled"
+    [leased] = typed(client.claim_tool_calls(["lookup"], invocation_id=turn))
+    assert typed(client.extend_tool_call(leased.id, leased.attempt)).id == call.id
+    decision = {"tool_call_id": client.get_invocation(turn).pending_approvals[0].id, "approved": False}
+    assert not typed(client.submit_approvals(turn, [decision])).decisions[0].approved
     receipt = typed(client.submit_host_tool_results(turn, [{"tool_call_id": call.id, "content": None}]))
     assert receipt.results[0].status == "completed"
     assert typed(list(frames))[-1].result.output_text == "done"
@@ -64,7 +71,7 @@ def use_session(client, session_id):
     assert client.update_session(session_id, metadata={"a": None, "b": "2"}).metadata == {"b": "2"}
     assert typed(list(client.list_sessions(default_tenant=True))) == [client.get_session(session_id)]
     messages = typed(list(client.list_session_messages(session_id, page_size=3)))
-    assert [message.role for message in messages] == ["user", "assistant", "tool", "assistant"]
+    assert [message.role for message in messages] == ["user", "assistant", "tool", "tool", "assistant"]
     pages = typed(list(client.get_session_transcript(session_id, page_size=3)))
     assert [message for page in pages for message in page.messages] == messages
     assert [page.messages for page in client.get_session_transcript(session_id, cursor=pages[-1].resume_cursor)] == [[]]

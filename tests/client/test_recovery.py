@@ -110,7 +110,7 @@ def test_lost_replies_repeat_nothing(client):
     def lookup(id: str):
         ran.append(id)
 
-    client.wire.faults = [lost, replaced(503), None, lost, None, lost]
+    client.wire.faults = [lost, replaced(503), None, lost, None, lost, None, lost]
     turn = client.start(Script(calling("lookup"), {"say": "done"}).text, model=MODEL, tools=[lookup])
     assert (turn.answer().text, ran, client.wire.faults) == ("done", ["o-0"], [])
     assert [each.id for each in client.list_invocations()] == [turn.id]

@@ -1,7 +1,7 @@
 import enum
 import socket
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -45,35 +45,58 @@ class Tree(BaseModel):
     children: list["Tree"]
 
 
-class Mixed(BaseModel):
-    values: list[int | str]
+class Cat(BaseModel):
+    kind: Literal["cat"]
 
 
-def schema_of(hint):
-    return Shape(hint, "output").schema["properties"]["value"]
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    age: int = Field(gt=0)
+
+
+def extracted(client, hint, *submitted, **options):
+    script = Script(*(submits(**one) for one in submitted))
+    answer = client.run(script.text, model=MODEL, output=hint, **options)
+    assert len(script.requests) == len(submitted)
+    return answer
 
 
 @pytest.mark.parametrize(
-    ("hint", "schema"),
+    ("hint", "wrong", "right", "parsed"),
     [
-        (int | None, {"type": "integer"}),
-        (Literal["a"], {"type": "string", "enum": ["a"]}),
-        (Literal[1, 2] | None, {"type": "integer", "enum": [1, 2]}),
-        (list[Size], {"type": "array", "items": {"type": "string", "enum": ["s", "l"]}}),
-        (tuple[bool, ...], {"type": "array", "items": {"type": "boolean"}}),
-        (Annotated[int, Field(gt=0, lt=10)], {"type": "integer", "minimum": 1, "maximum": 9}),
-        (Annotated[date, Field(description="Due.")], {"type": "string", "description": 'Due. (format: "date")'}),
-        (Decimal, {"type": "number"}),
+        (str | None, 1, None, None),
+        (int | float, "1", 1.5, 1.5),
+        (list[int | str | None], [[]], [1, "a", None], [1, "a", None]),
+        (tuple[int, str], ["a", 1], [1, "a"], (1, "a")),
+        (Annotated[float, Field(gt=0)], 0, 0.1, 0.1),
+        (date, "2027-02-30", "2027-02-28", date(2027, 2, 28)),
+        (UUID, "7", str(UUID(int=7)), UUID(int=7)),
+        (Annotated[Decimal, Field(max_digits=5, decimal_places=2)], 19.999, 19.99, Decimal("19.99")),
+        (datetime, "2027-02-30T10:00:00Z", "2027-02-28T10:00:00", datetime(2027, 2, 28, 10)),
+        (time, "25:00", "10:30", time(10, 30)),
+        (
+            Annotated[Cat | Dog, Field(discriminator="kind")],
+            {"kind": "dog", "age": 0},
+            {"kind": "cat"},
+            Cat(kind="cat"),
+        ),
+        (list[Tree], [{"children": [{}]}], [{"children": []}], [Tree(children=[])]),
     ],
+    ids=range(12),
 )
-def test_a_hint_is_reduced_to_the_subset(hint, schema):
-    assert schema_of(hint) == schema
+def test_any_hint_is_enforced_by_the_server_and_the_model_corrects_itself(sync_client, hint, wrong, right, parsed):
+    assert extracted(sync_client, hint, {"value": wrong}, {"value": right}).output == parsed
 
 
-def test_the_server_accepts_a_nested_model_and_it_comes_back_as_itself(sync_client):
+def test_an_object_at_the_root_is_not_wrapped(sync_client):
+    assert extracted(sync_client, dict[str, str | None], {"a": 1}, {"a": None}).output == {"a": None}
+    assert extracted(sync_client, Tree, {"children": [{"children": []}]}).output.children == [Tree(children=[])]
+
+
+def test_a_nested_model_comes_back_as_itself_with_none_for_what_was_left_out(sync_client):
     part = {"name": "bolt"}
-    submitted = {"$ref": "A", "kind": "order", "parts": [part], "spares": {"x": part}, "price": 1.1, "tags": ["t"]}
-    order = sync_client.run(Script(submits(**submitted), {"say": "ok"}).text, model=MODEL, output=Order).output
+    submitted = {"$ref": "A", "kind": "order", "main": None, "parts": [part], "spares": {"x": part}, "price": 1.1}
+    order = extracted(sync_client, Order, submitted | {"tags": ["t"]}).output
     assert (order.title, order.size, order.price, order.tags) == ("A", Size.SMALL, Decimal("1.1"), {"t"})
     assert (order.main, order.parts, order.spares) == (None, [Part("bolt", None)], {"x": Part("bolt", None)})
 
@@ -83,29 +106,15 @@ def test_a_tool_gets_its_arguments_as_their_types_with_their_defaults(sync_clien
         return repr((part, size, json, count, _by))
 
     schema = Tool(pack).declaration()["input_schema"]
-    assert schema["required"] == ["part", "size"]
-    assert schema["properties"]["count"] == {"type": "integer", "description": "(default: 2)"}
+    assert schema["properties"]["count"] == {"type": "integer", "default": 2}
     script = Script(calls("pack", part={"name": "bolt"}, size="l"), {"say": "ok"})
     [result] = tool_results(sync_client.run(script.text, model=MODEL, tools=[pack]))
     assert result["content"] == repr((Part("bolt", None), Size.LARGE, None, 2, "air"))
 
 
-@pytest.mark.parametrize(
-    ("hint", "words"),
-    [
-        (Mixed, r"output.values\[\] is a union"),
-        (Tree, r"output.children\[\] contains itself"),
-        (list[int | None], "may be None"),
-        (int | str | None, "is a union"),
-        (tuple[int, str], "is a tuple"),
-        (list[Any], "has no single JSON type"),
-        (Literal[1, "a"], "has no single JSON type"),
-        (socket.socket, "no JSON form"),
-    ],
-)
-def test_what_the_subset_cannot_express_is_named(hint, words):
-    with pytest.raises(SchemaError, match=words):
-        Shape(hint, "output")
+def test_a_type_with_no_json_form_is_named():
+    with pytest.raises(SchemaError, match="output has a type with no JSON form"):
+        Shape(socket.socket, "output")
 
 
 def test_a_parameter_that_the_model_could_not_fill_is_named():

@@ -7,7 +7,7 @@ from functools import partial
 import anyio
 import pytest
 import turnkeep_client as tk
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, field_validator
 
 from tests.client.support import MODEL, calls, lookup, submits, tool_results
 from tests.support.api import LOOKUP, Script, calling
@@ -15,7 +15,13 @@ from tests.support.api import LOOKUP, Script, calling
 
 class Delivery(BaseModel):
     day: date
-    parcels: int = Field(multiple_of=2)
+    parcels: int
+
+    @field_validator("parcels")
+    @classmethod
+    def _in_pairs(cls, count):
+        assert count % 2 == 0
+        return count
 
 
 def test_tools_are_answered_and_the_output_has_the_callers_type(client):
@@ -26,7 +32,9 @@ def test_tools_are_answered_and_the_output_has_the_callers_type(client):
 
     steps = calling("lookup", "lookup", say="Looking."), calls("eta", after="2027-01-01")
     script = Script(*steps, submits(day="2027-01-09", parcels=2), {"say": "On the ninth."})
-    answer = client.run(script.text, model=MODEL, instructions="Be brief.", tools=[lookup, eta], output=Delivery)
+    answer = client.run(
+        script.text, model=MODEL, instructions="Be brief.", tools=[lookup, eta], output=Delivery, ends_turn=False
+    )
     assert (answer.output, answer.text) == (Delivery(day=date(2027, 1, 9), parcels=2), "On the ninth.")
     contents = [result["content"] for result in tool_results(answer)]
     assert contents[:3] == ["o-0 has shipped", "o-1 has shipped", {"day": "2027-01-09", "parcels": 2}]
@@ -50,9 +58,9 @@ def test_whatever_goes_wrong_in_a_tool_the_model_is_told_and_no_more(client):
     inputs = [{"how": how} for how in ("refuse", "SECRET", "huge", "opaque", 5)] + [{"how": "refuse", "user": "root"}]
     script = Script({"tools": [{"name": "act", "input": input} for input in inputs]}, {"say": "sorry"})
     results = tool_results(client.run(script.text, model=MODEL, tools=[partial(act, user="u-1")]))
-    expected = "Not for u-1.", "failed with KeyError.", "256 KiB", "failed with", "valid string", "not permitted"
+    expected = "is not of type", "not allowed", "Not for u-1.", "failed with KeyError.", "256 KiB", "failed with"
     for result, words in zip(results, expected, strict=True):
-        assert result["is_error"] and words in result["content"]
+        assert result["is_error"] and words in str(result["content"])
     assert "SECRET" not in json.dumps(results)
 
 

@@ -19,19 +19,21 @@ from models.admission.request import ForkRequest, ImportRequest
 from models.codec import decode, encode
 from models.domain.blocks import Native, Text, ToolResult, ToolUse
 from models.domain.content import TextContent, ToolResultContent, ToolUseContent
+from models.domain.host_calls import Terms, Want
 from models.domain.reply import Charge, Reply
 from models.domain.routes import Key
 from models.domain.scope import Scope
 from models.domain.sessions import START
 from models.domain.spec import parse_spec
 from models.domain.tools import toolbox
-from models.domain.turns import Failure
+from models.domain.turns import Decision, Failure
 from models.domain.usage import Usage
 from models.errors import Refusal
 from models.ids import new_id
 from models.reads import feed, history, lists
-from models.rules import decide, leases, lifecycle, nudges, tool_results
+from models.rules import approvals, decide, leases, lifecycle, nudges, tool_results, waiting
 from models.rules.importing import Given
+from models.storage import host_calls
 from tasks.providers import anthropic, chat_completions, google, responses
 from tasks.providers.account import Account
 from tasks.providers.prompt import Prompt
@@ -43,7 +45,7 @@ from tests.provider import responses as responses_server
 from tests.support.api import ENDED, LOOKUP, turn_body, unique
 
 AS_SENT = {
-    "tools": [LOOKUP],
+    "tools": [LOOKUP | {"max_attempts": 2}, LOOKUP | {"name": "pay", "approval": "required"}],
     "fallback_models": [{"provider": "openai", "id": "gpt-5.4"}],
     "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600},
 }
@@ -134,7 +136,7 @@ class OneSession(RuleBasedStateMachine):
 
     @when("running")
     @rule(
-        names=st.lists(st.sampled_from(["lookup", "lookup", "in vented"]), max_size=3),
+        names=st.lists(st.sampled_from(["lookup", "lookup", "pay", "in vented"]), max_size=3),
         stop=st.sampled_from(["done", "done", "length"]),
     )
     def reply(self, names, stop):
@@ -159,6 +161,21 @@ class OneSession(RuleBasedStateMachine):
     def result(self, how_many):
         results = [ToolResult(call.id, "r") for call in self.turn.host_calls[-how_many:]]
         self.apply(partial(tool_results.submit, results=results, transcript=list))
+
+    @precondition(lambda self: self.turn and self.turn.undecided_calls)
+    @rule(approved=st.booleans())
+    def decide_on_a_call(self, approved):
+        decisions = [Decision(self.turn.undecided_calls[0].id, approved)]
+        self.apply(partial(approvals.decide, decisions=decisions, key_id="key", spec=SPEC))
+
+    @when("waiting")
+    @rule()
+    def a_tool_worker_dies(self):
+        for call in host_calls.claim(self.db, self.want(), Terms(limit=1, lease_seconds=0)).calls:
+            self.apply(partial(waiting.lose_lease, lapsed=call))
+
+    def want(self):
+        return Want(("lookup", "pay"), self.scope.app_id, "agent", None, None, None)
 
     @when("queued", "running", "waiting")
     @rule()
@@ -220,6 +237,8 @@ class OneSession(RuleBasedStateMachine):
         blocks = [block for message in messages for block in message.content]
         still_open = [call.id for call in state.turn.progress.calls] if state.turn else []
         closed = [block.tool_use_id for block in blocks if isinstance(block, ToolResultContent)]
+        on_offer = {offer.id for offer in host_calls.on_offer(self.db, [self.want()])}
+        assert on_offer == {call.id for call in (state.turn.host_calls if state.turn else ())}
         assert sorted(closed + still_open) == sorted(block.id for block in blocks if isinstance(block, ToolUseContent))
         for nudge in lists.pending_inputs(self.db, state, {}, None, 999):
             assert nudge.status != "pending" or nudge.invocation_id not in self.endings

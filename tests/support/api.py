@@ -113,6 +113,14 @@ class Api:
     def run(self, *arguments, **members):
         return self.admit(*arguments, **members).finish()
 
+    def claim(self, *names, status=200, **members):
+        source = {} if "invocation_id" in members else {"agent_key": "agent"}
+        reply = self.expect(status, "POST", "/v1/tool-calls/claim", {"names": names or ["lookup"], **source, **members})
+        return reply.get("items", reply)
+
+    def extend(self, call, status=200):
+        return self.expect(status, "POST", f"/v1/tool-calls/{call['id']}/extend", {"attempt": call["attempt"]})
+
     def frames(self, path, method="GET", body=None, **options):
         """Connects now; the frames come as they are iterated."""
         reply = self.send(method, path, body, stream=True, **options)
@@ -177,6 +185,13 @@ class Turn:
     def answer(self, *calls, content="shipped", status=202, **more):
         results = [{"tool_call_id": call, "content": content, **more} for call in calls or self.pending_calls()]
         return self.post("tool-results", {"results": results}, status)
+
+    def pending_approvals(self):
+        return [call["id"] for call in self.wait_for("waiting")["pending_approvals"]]
+
+    def decide(self, *calls, approved=True, status=202, **more):
+        decisions = [{"tool_call_id": call, "approved": approved, **more} for call in calls or self.pending_approvals()]
+        return self.post("approvals", {"decisions": decisions}, status)
 
     def nudge(self, content, status=202, **more):
         return self.post("nudge", {"content": content, **more}, status)

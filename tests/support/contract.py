@@ -23,10 +23,13 @@ ALSO = {
 }
 # What a reply holds only for a caller that has used it.
 EXTENDED = {
-    "ExecutionSpec": ["fallback_models"],
-    "Invocation": ["queued_input", "replaced_by"],
+    "ExecutionSpec": ["fallback_models", "schema_dialect"],
+    **{name: ["approval"] for name in ("BuiltinToolSpec", "CallbackToolSpec", "MCPServerSpec")},
+    "HostToolSpec": ["approval", "max_attempts"],
+    "StructuredOutputSpec": ["ends_turn"],
+    "Invocation": ["queued_input", "replaced_by", "pending_approvals", "approvals"],
     "InvocationChange": ["replaced_by"],
-    "Session": ["forked_from"],
+    "Session": ["forked_from", "pending_approvals"],
 }
 
 

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from tests.support.api import Script
+from tests.support.api import LOOKUP, Script
 from tests.support.stack import COMMAND, provider_settings
 from tests.upgrade import ended, live, reads
 from tests.upgrade.keys import Keys
@@ -39,7 +39,14 @@ class Upgrade:
         self.latecomer = User(self.installation, "meanwhile")  # whose turns leave the other App's reads as they are
         self.keys = Keys(self.installation, self.user)
         self.stored = ended.ENDED.store(self.user) | live.LIVE.store(self.user)
+        self.parked = {"before": self._park("claimed")}
         self.recorded = reads.record(self.user, self.keys)
+
+    def _park(self, agent_key):
+        script = Script({"tools": [{"name": "lookup", "input": {"id": "NUL \x00"}}] * 2})
+        turn = self.latecomer.admit(script, spec={"tools": [LOOKUP]}, agent_key=agent_key)
+        turn.wait_for("waiting")
+        return turn
 
     def _migrate(self):
         self.installation.switch_to(COMMAND)
@@ -48,6 +55,8 @@ class Upgrade:
     def _use_the_release_on_the_new_schema(self):
         self.read_by_release = reads.repeat(self.user.url, self.recorded)
         self.stored["summary_after_migrating"] = ended.summary(self.latecomer)
+        self.parked["before"].answer(self.parked["before"].pending_calls()[0])
+        self.parked["after"] = self._park("followed")
 
     def _stop_the_release(self):
         self.installation.kill("worker", "beat")

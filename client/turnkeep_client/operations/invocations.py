@@ -55,12 +55,6 @@ class InvocationOperations:
         """Reconnects as needed. The last frame is an `InvocationResult`."""
         return follow(self._transport, path("invocations", invocation_id, "stream"), cursor, deltas)
 
-    async def submit_host_tool_results(
-        self, invocation_id: str, results: Sequence[params.ToolResult]
-    ) -> replies.ResultsReceipt:
-        route = path("invocations", invocation_id, "tool-results")
-        return await self._transport.post(replies.ResultsReceipt, route, {"results": results})
-
     async def cancel_invocation(self, invocation_id: str) -> Invocation:
         """Stops the turn now. Later turns do not see its work."""
         return await self._transport.post(Invocation, path("invocations", invocation_id, "cancel"))

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from models.codec import Json, deeper_than, encode
-from models.domain import schema_subset
+from models.domain import json_schema, schema_subset
 from models.domain.pacing import breathe
 from models.domain.spec import McpServer
 from models.domain.tools import McpHints, McpTool
@@ -45,7 +45,7 @@ def project(server: McpServer, remote: list[Json], taken: set[str]) -> Projectio
             "invalid_name": not remote_name.strip(),
             "name_collision": name in taken or counts[remote_name] > 1,
             "invalid_schema": not isinstance(schema, dict) or schema.get("type") != "object",
-            "schema_too_large": len(encode(schema)) > schema_subset.MAX_BYTES,
+            "schema_too_large": len(encode(schema)) > json_schema.MAX_BYTES,
             "schema_too_deep": deeper_than(schema, MAX_JSON_DEPTH),
         }
         if reason := next((reason for reason, applies in faults.items() if applies), None):

@@ -58,6 +58,9 @@ class McpServers:
                 found = project(server, remote, taken | {tool.projected_name for tool in whole.tools})
                 if missing := set(server.allowed_tools) - {tool.remote_name for tool in found.tools}:
                     raise DiscoveryFailed(f"The MCP server {name} has no usable tool named {min(missing)!r}.")
+                guarded = () if server.approval == "required" else server.approval
+                if unknown := set(guarded) - {tool["name"] for tool in remote}:  # a slip would leave a tool unguarded
+                    raise DiscoveryFailed(f"The MCP server {name} has no tool named {min(unknown)!r} to approve.")
                 whole.tools += found.tools
                 whole.exclusions += found.exclusions
         finally:

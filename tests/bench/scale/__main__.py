@@ -5,7 +5,7 @@ import sys
 import uvloop
 
 from tests.bench import load, systems
-from tests.bench.scale import conversations, database, deliveries, inputs, streams, turns
+from tests.bench.scale import conversations, database, deliveries, inputs, streams, tool_workers, turns
 from tests.support.stack import scripted_provider
 
 MEASUREMENTS = {
@@ -26,6 +26,8 @@ MEASUREMENTS = {
         database.operations,
         conversations.long_sessions,
         conversations.stopping,
+        tool_workers.tool_workers,
+        tool_workers.typed_turns,
     )
 }
 

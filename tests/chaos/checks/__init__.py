@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.chaos.checks import conversations, endings, outside, transcripts
+from tests.chaos.checks import conversations, endings, outside, tools, transcripts
 
 OF_TURNS = [
     endings.one_turn_per_key,
@@ -17,6 +17,8 @@ OF_TURNS = [
     outside.notifications_delivered,
     outside.turn_stream_whole,
     conversations.stop_kept_preview,
+    tools.approvals_kept,
+    tools.leased_once,
 ]
 OF_SESSIONS = [
     transcripts.numbered_without_gaps,

@@ -1,6 +1,7 @@
 """What the provider, the receiver and the listeners saw agrees with what is stored."""
 
 import re
+from itertools import pairwise
 
 from tests.chaos.checks.endings import lost_leases
 from tests.chaos.checks.transcripts import tools_called
@@ -37,7 +38,8 @@ def checkpoints_not_repeated(turn):
 
 def notifications_delivered(turn):
     """At least once: a repeat is allowed if it is identical, delivery ID included."""
-    owed = [("invocation.waiting", "waiting") for change in turn.changes if _waits_for_host(turn, change)]
+    parked = [change for before, change in pairwise(turn.changes) if before["status"] != "waiting"]
+    owed = [("invocation.waiting", "waiting") for change in parked if _waits_for_host(turn, change)]
     owed.append(("invocation.settled", turn.status))
     distinct = [body for index, body in enumerate(turn.notifications) if body not in turn.notifications[:index]]
     got = [(body["nvoken"]["sequence"], (body["nvoken"]["event"], body["invocation"]["status"])) for body in distinct]
@@ -47,7 +49,7 @@ def notifications_delivered(turn):
 
 def _waits_for_host(turn, change):
     replies = [reply for reply in turn.said_by("assistant") if reply["sequence"] <= change["through_message_sequence"]]
-    return change["status"] == "waiting" and any("lookup" in tools_called(reply) for reply in replies[-1:])
+    return change["status"] == "waiting" and any({"lookup", "pay"} & set(tools_called(reply)) for reply in replies[-1:])
 
 
 def turn_stream_whole(turn):

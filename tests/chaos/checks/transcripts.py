@@ -56,6 +56,10 @@ def _is_accounted_for(turn, call_id, content):
     match content:
         case {"code": "tool_call_abandoned"}:
             return not turn.is_finished
+        case {"code": "approval_denied"}:
+            return turn.decisions.get(call_id) is False
+        case {"code": "outcome_unknown"}:  # a claim whose reply an outage held up for a lease is lost unseen
+            return turn.plan.kind == "claim"
         case {"code": "callback_delivery_failed"}:
             return turn.logged["delivery failed"] > 0
     return content == callback_answer(call_id) and any(

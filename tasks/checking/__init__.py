@@ -1,0 +1,1 @@
+"""Checks callers' JSON Schemas, and what a model writes against them."""

@@ -1,1 +1,0 @@
-"""Checks the objects that a model submits against their schema."""
