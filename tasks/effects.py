@@ -12,7 +12,6 @@ from models.domain.host_calls import Offer
 from models.domain.scope import Scope
 from models.domain.sessions import Message, Transition
 from models.domain.state import State
-from models.errors import Conflict
 from models.rules.change import Change, TurnChange
 from models.rules.effects import Deliver, Stop, Wake
 from models.storage import erasure
@@ -65,18 +64,16 @@ class Effects:
                     self.wake_delivery(delivery.id, delivery.url)
 
     def erase(self, scope: Scope, session_id: str) -> None:
-        """Erases a Session, ends its streams and stops its turn's worker."""
+        self._store.load_session(scope, session_id)
+        self.after_erasure(until_committed(partial(erasure.erase, self._store.db, session_id)))
 
-        def attempt() -> State:
-            state = self._store.load_session(scope, session_id)
-            if not erasure.erase(self._store.db, state.session):
-                raise Conflict
-            return state
-
-        state = until_committed(attempt)
-        self._sender.signal(Notice(state.session.id, ERASED))
-        if state.turn and state.turn.lease_token:
-            self._sender.stop_worker(state.turn.lease_token)
+    def after_erasure(self, sessions: list[erasure.Erased]) -> None:
+        """Ends their streams, stops their turns' workers, and has every process forget them."""
+        for session in sessions:
+            self._sender.signal(Notice(session.id, ERASED))
+            self._sender.stop_worker(session.id)
+            if session.lease_token:
+                self._sender.stop_worker(session.lease_token)
 
     def wake_turn(self, invocation_id: str, lane: str) -> None:
         self._sender.wake(wake_ups.RUN_SEGMENT, invocation_id, lane)

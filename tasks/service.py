@@ -27,9 +27,9 @@ log = structlog.get_logger()
 class Worker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._drain = runtime, Drain()
-        self._heartbeat = Heartbeat(runtime.settings, runtime.link)
-        self._presence = Presence(runtime.link, "worker", self._heartbeat.count)
         self._kit, fitness = Kit.of(runtime, self._drain), Fitness(runtime)
+        self._heartbeat = Heartbeat(runtime.settings, runtime.link, self._kit.contexts.forget)
+        self._presence = Presence(runtime.link, "worker", self._heartbeat.count)
         self._turns = Turns(self._kit, self._heartbeat, fitness)
         self._deliveries = Deliveries(runtime, self._drain, fitness)
         self._upkeep = Upkeep(runtime)
@@ -54,6 +54,7 @@ class Worker:
     def _reap(self) -> None:
         if not self._heartbeat.follows_an_outage:  # workers that hold paid replies first get to renew their leases
             self._upkeep.reap_unless_busy()
+        self._upkeep.catch_up_unless_busy()
 
     def _on_signal(self, **_: object) -> None:
         gevent.spawn(self._begin_drain)  # nothing may wait in a signal handler

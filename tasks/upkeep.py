@@ -1,5 +1,6 @@
-"""What beat asks for: reaping what is due, and sweeping what has expired."""
+"""What beat asks for: reaping what is due, posting the ledger, erasing, and sweeping what has expired."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,25 +14,40 @@ from models.domain.host_calls import HostCall
 from models.errors import Refusal, Unavailable
 from models.rules import leases, waiting
 from models.rules.change import TurnChange
-from models.storage import erasure, host_calls, outbox, renewals
+from models.storage import erasure, host_calls, ledger, outbox, renewals, tenant_erasures
+from models.storage.retries import until_committed
 from tasks.runtime import Runtime
 
 log = structlog.get_logger()
 
 BATCH, BATCHES_A_PASS, TURNS_AT_ONCE = 500, 100, 4
+ERASING_SECONDS = 5  # of one pass, for which a worker's drain waits
 
 
 class Upkeep:
     def __init__(self, runtime: Runtime) -> None:
         self._db, self._store, self._effects = runtime.db, runtime.store, runtime.effects
         # A pass can outlast beat's period, and a second beat doubles its messages. One pass at a time does for all.
-        self._reaping, self._sweeping = Semaphore(), Semaphore()
+        self._reaping, self._sweeping, self._posting, self._erasing = (Semaphore() for _ in range(4))
 
     def reap_unless_busy(self) -> None:
         _alone(self._reaping, self.reap)
 
     def sweep_unless_busy(self) -> None:
         _alone(self._sweeping, self.sweep)
+
+    def catch_up_unless_busy(self) -> None:
+        """Apart from the reaper, which neither may delay."""
+        _alone(self._posting, self.post)
+        _alone(self._erasing, self.erase_tenants)
+
+    def post(self) -> None:
+        _in_batches(lambda limit: limit if ledger.post(self._db) else 0)
+
+    def erase_tenants(self) -> None:
+        give_up_at = time.monotonic() + ERASING_SECONDS
+        while time.monotonic() < give_up_at and (due := tenant_erasures.take_next(self._db, self._store.lease / 3)):
+            self._effects.after_erasure(until_committed(partial(tenant_erasures.take_step, self._db, due)))
 
     def reap(self) -> int:
         """Returns how many turns needed attention."""
@@ -40,10 +56,14 @@ class Upkeep:
 
     def sweep(self) -> int:
         """Returns how many Sessions were erased."""
-        erased = _in_batches(partial(erasure.erase_expired, self._db))
+        erased = _in_batches(self._erase_expired)
         _in_batches(partial(outbox.erase_old_failures, self._db))
         provider_keys.erase_replaced(self._db)
         return erased
+
+    def _erase_expired(self, limit: int) -> int:
+        self._effects.after_erasure(erased := erasure.erase_expired(self._db, limit))
+        return len(erased)
 
     def _resend_deliveries(self, limit: int) -> int:
         due = outbox.take_due(self._db, limit, hold=self._store.lease / 3)
@@ -58,7 +78,11 @@ class Upkeep:
         return sum(Pool(TURNS_AT_ONCE).imap_unordered(self._attend_to_call, host_calls.lapsed(self._db, limit)))
 
     def _attend_to_turn(self, invocation_id: str) -> bool:
-        return self._attend(invocation_id, lambda change: leases.attend(change, self._store.spec(change.turn)))
+        def attend(change: TurnChange) -> None:
+            prompt_tokens = partial(self._store.prompt_tokens, change.session, change.turn)
+            leases.attend(change, self._store.spec(change.turn), prompt_tokens)
+
+        return self._attend(invocation_id, attend)
 
     def _attend_to_call(self, call: HostCall) -> bool:
         if is_done := self._attend(call.invocation_id, partial(waiting.lose_lease, lapsed=call)):
@@ -79,7 +103,7 @@ class Upkeep:
         return True
 
 
-def _alone(lock: Semaphore, work: Callable[[], int]) -> None:
+def _alone(lock: Semaphore, work: Callable[[], object]) -> None:
     if lock.acquire(blocking=False):
         try:
             work()

@@ -9,6 +9,7 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 from models.access import api_keys, signing_keys
+from models.access.apps import app_id
 from models.storage.database import Database
 from tests.support.api import Api, Script, unique
 from tests.support.environment import only_settings
@@ -78,9 +79,11 @@ def db(stack):
 def new_api(stack, db):
     """Makes a caller: of a new App, or with another key of the App named."""
 
-    def make(app=None, **constraints):
+    def make(app=None, profile="runtime", **constraints):
         app = app or unique()
-        return Api(stack.url(), api_keys.create(db, app, **constraints), app)
+        return Api(
+            stack.url(), api_keys.create(db, app_id(db, app, create=True), profile.lower(), **constraints).key, app
+        )
 
     return make
 
@@ -91,8 +94,14 @@ def api(new_api):
 
 
 @pytest.fixture
+def admin(api, new_api):
+    """Of the same App."""
+    return new_api(api.app, "admin")
+
+
+@pytest.fixture
 def signing_secret(api, db):
-    return signing_keys.rotate(db, api.app)
+    return signing_keys.rotate(db, app_id(db, api.app)).plain_secret
 
 
 @pytest.fixture

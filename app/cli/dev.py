@@ -19,6 +19,7 @@ from app.cli.local_servers import Postgres, Redis, kept_secret
 from app.cli.services import port_option
 from models import catalog
 from models.access import api_keys, credentials, signing_keys
+from models.access.apps import app_id
 from models.storage import migrations
 from models.storage.database import Database
 
@@ -51,8 +52,10 @@ def dev(port: int, data_dir: Path | None) -> None:
         catalog.cataloged()
         migrations.migrate(postgres.url)
         with opened_database() as db:
-            key = _api_key(db, directory / "api-key")
-            signing_secret = kept_secret(directory / "signing-key", lambda: signing_keys.rotate(db, APP))
+            owner = app_id(db, APP, create=True)
+            key = _api_key(db, owner, "runtime", directory / "api-key")
+            admin_key = _api_key(db, owner, "admin", directory / "admin-key")
+            signing_secret = kept_secret(directory / "signing-key", lambda: signing_keys.rotate(db, owner).plain_secret)
         services = {}
         for command in (["worker"], ["beat"], ["serve", "--port", str(port)]):
             services[command[0]] = local_servers.spawn([sys.executable, "-P", "-m", "app.cli", *command])
@@ -64,7 +67,7 @@ def dev(port: int, data_dir: Path | None) -> None:
         local_servers.wait_until_up(
             services["serve"], lambda: direct.open(f"{url}/readyz"), lambda: "The API did not start."
         )
-        click.echo(_welcome(url, key, signing_secret, directory))
+        click.echo(_welcome(url, key, admin_key, signing_secret, directory))
         watched = services | {"postgres": postgres.process, "redis": redis.process}
         while not (ended := [name for name, process in watched.items() if process.poll() is not None]):
             time.sleep(0.2)
@@ -91,13 +94,13 @@ def _claim(running: ExitStack, directory: Path, port: int) -> None:
         ) from None
 
 
-def _api_key(db: Database, path: Path) -> str:
+def _api_key(db: Database, owner: str, profile: str, path: Path) -> str:
     if path.exists() and not api_keys.Authenticator(db).scope_of(api_keys.key_digest(kept_secret(path))):
         path.unlink()
-    return kept_secret(path, lambda: api_keys.create(db, APP))
+    return kept_secret(path, lambda: api_keys.create(db, owner, profile).key)
 
 
-def _welcome(url: str, key: str, signing_secret: str, directory: Path) -> str:
+def _welcome(url: str, key: str, admin_key: str, signing_secret: str, directory: Path) -> str:
     ready = credentials.platform_providers()
     usable = (name for name, model in catalog.cataloged().items() if model.recommended and name[0] in ready)
     provider, model_id = next(usable)
@@ -113,7 +116,9 @@ turnkeep is running. Ctrl-C stops it.
   API          {url}
   Console      {url}/console#key={key}
   API docs     {url}/docs
+  App          {APP}
   API key      {key}
+  Admin key    {admin_key}
   Signing key  {signing_secret}
   Settings     {directory / "env"} (source it to run other turnkeep commands)
 

@@ -103,6 +103,8 @@ def sweep() -> None:
         migrations.require_current(runtime.db)
         upkeep = Upkeep(runtime)
         attended, erased = upkeep.reap(), upkeep.sweep()
+        upkeep.post()
+        upkeep.erase_tenants()
         Presence(runtime.link, "sweep").stop()  # sends the metrics
     click.echo(f"Attended to {attended} turns and erased {erased} Sessions.")
 

@@ -26,13 +26,13 @@ def too_large(limit: int) -> Refusal:
 
 def read_json(limit: int, when_empty: Json | None = None) -> Any:
     """A large body waits on disk until it may be parsed, and keeps its permit until the view has answered."""
-    if not request.is_json and (request.content_length or not when_empty):
+    if not request.is_json and (request.content_length or when_empty is None):
         raise invalid("", "must be JSON, sent with `Content-Type: application/json`")
     if (request.content_length or 0) > limit:
         raise too_large(limit)
     with SpooledTemporaryFile(MIB) as spool:
         g.body_bytes = _receive(spool, limit)
-        if when_empty and not size():
+        if when_empty is not None and not size():
             return when_empty
         _take_permit()
         spool.seek(0)

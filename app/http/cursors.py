@@ -11,7 +11,8 @@ from models.access import crypto
 from models.codec import Json, canonical, encode
 from models.domain.scope import Scope
 from models.errors import Refusal
-from models.reads.lists import Page, Place
+from models.reads.lists import Page
+from models.storage.queries import Place
 
 T = TypeVar("T")
 

@@ -23,6 +23,7 @@ from models.errors import ErrorCode, Refusal
 View = Callable[..., Any]
 Decorator = Callable[[View], View]
 
+PATH_NAMES = ("tenant_key", "provider", "delivery_id")
 ANY_ROUTE: tuple[ErrorCode, ...] = ("unauthenticated", "forbidden", "invalid_request", "internal", "unavailable")
 ANY_LIMITED_ROUTE: tuple[ErrorCode, ...] = (*ANY_ROUTE, "rate_limited")
 
@@ -115,5 +116,7 @@ def _check_ids(path: dict[str, str]) -> None:
         if name in PATH_IDS and not is_id(PATH_IDS[name], value):
             message = f"{name} must be `{PATH_IDS[name]}_` and a UUIDv7 in lower case."
             raise Refusal("invalid_request", message, parameter=name)
+        if name in PATH_NAMES and ("\0" in value or len(value) > 255):
+            raise Refusal("invalid_request", f"{name} must have at most 255 characters, and no NUL.", parameter=name)
     if "digest" in path and not re.fullmatch(DIGEST, path["digest"]):
         raise Refusal("invalid_request", "digest must be `sha256:` and 64 digits in lower case.", parameter="digest")

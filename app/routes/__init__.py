@@ -5,6 +5,6 @@ from importlib import import_module
 # In the order of the API's reference.
 MODULES = (
     *("invocations", "tool_calls", "claims", "control", "model_calls", "sessions", "messages"),
-    *("agents", "models", "mcp", "usage", "identity"),
+    *("agents", "models", "mcp", "usage", "ledger", "tenants", "keys", "identity"),
 )
 BLUEPRINTS = [import_module(f"app.routes.{name}").routes for name in MODULES]

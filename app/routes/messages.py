@@ -16,7 +16,6 @@ from models.admission import imports
 from models.admission.request import ImportRequest
 from models.codec import Json
 from models.domain import views
-from models.domain.blocks import Medium
 from models.domain.media_headers import IMAGE_TYPES, MIB, PDF, type_of
 from models.domain.scope import Scope
 from models.errors import invalid
@@ -70,14 +69,13 @@ def list_session_messages(parts: Parts, scope: Scope, query: Json, session_id: s
 @routes.requires("create_invocation")
 @routes.arguments(ImportMessages)
 @routes.response(201, ImportedMessages)
-@routes.refuses("idempotency_conflict", "session_invocation_active")
+@routes.refuses("idempotency_conflict", "session_invocation_active", "invocation_not_active")
 def add_session_messages(parts: Parts, scope: Scope, asked: ImportRequest, session_id: str) -> ImportedMessages:
     """Add messages, with no model call
 
     They belong to one completed Invocation. Each tool call needs its result, and gets a new ID.
     """
-    blocks = (block for message in asked.messages for block in message.content)
-    if body.size() - sum(block.bytes for block in blocks if isinstance(block, Medium)) * 4 // 3 > MAX_TEXT_BYTES:
+    if body.size() - asked.media_characters > MAX_TEXT_BYTES:
         raise invalid("", f"holds more than {MAX_TEXT_BYTES // MIB} MiB besides its images and documents")
     return ImportedMessages(imports.import_messages(parts.store, scope, session_id, asked))
 

@@ -1,27 +1,23 @@
 """Requests that import messages into a Session, or fork one."""
 
-from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
-from marshmallow import fields, post_load, validate
+from marshmallow import fields, post_load
 from msgspec import convert
 
-from app.schemas.fields import Flag, Items, Strict, Tagged, Whole, between, key, one_of, text
-from app.schemas.invocations import INPUT_BLOCKS, TextBlock, content
+from app.schemas.fields import Flag, Items, Moment, Strict, Tagged, Whole, between, identifier, key, one_of, text
+from app.schemas.invocations import INPUT_BLOCKS, ImageBlock, TextBlock, content
 from app.schemas.tool_calls import bounded_result
 from models.admission.inputs import separate
 from models.admission.request import ForkRequest, ImportRequest
 from models.codec import Json
-from models.domain.blocks import Block, Text
+from models.domain.blocks import Block, InputBlock, Medium, Text
 from models.domain.media_headers import MIB
 from models.domain.pacing import breathe
-from models.rules.importing import Given
+from models.domain.sessions import Phase
+from models.rules.importing import Given, showing
 
-MAX_MESSAGES, MAX_BLOCKS, MAX_TEXT_BYTES = 1000, 256, 8 * MIB
-TIMES = validate.Range(
-    datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC), error="must be from 1970 to 2199"
-)
-NOT_A_TIME = "must be a time with its zone, as 2026-07-20T14:01:02Z"
+MAX_MESSAGES, MAX_BLOCKS, MAX_TEXT_BYTES = 1000, 4096, 8 * MIB
 
 
 class CitingTextBlock(TextBlock):
@@ -31,8 +27,16 @@ class CitingTextBlock(TextBlock):
 class ToolUseBlock(Strict):
     type = one_of("tool_use", "server_tool_use", required=True)
     id = text(255, required=True)
-    name = key(required=True)
+    name = text(4096, least=0, required=True)
     input = fields.Dict(required=True)
+
+
+class RedactedBlock(Strict):
+    type = one_of("redacted", required=True)
+
+    @post_load
+    def _as_stored(self, *_: Any, **__: Any) -> Json:
+        return {"type": "_native"}
 
 
 class ToolResultBlock(Strict):
@@ -45,32 +49,31 @@ class ToolResultBlock(Strict):
 class UserMessage(Strict):
     role = one_of("user", required=True)
     content: fields.Field[Any] = content(INPUT_BLOCKS, required=True)
-    created_at = fields.AwareDateTime(
-        validate=TIMES, error_messages=dict.fromkeys(("invalid", "invalid_awareness"), NOT_A_TIME)
-    )
-
-    @post_load
-    def _breathe(self, message: Json, **_: Any) -> Json:
-        breathe()
-        return message
+    created_at = Moment()
+    omitted = Flag(load_default=False, metadata={"description": "Keeps it from the model."})
 
 
 class AssistantMessage(UserMessage):
     role = one_of("assistant", required=True)
     content = content(
-        {"text": CitingTextBlock, "tool_use": ToolUseBlock, "server_tool_use": ToolUseBlock}, MAX_BLOCKS, required=True
+        {"text": CitingTextBlock, "tool_use": ToolUseBlock, "server_tool_use": ToolUseBlock, "redacted": RedactedBlock},
+        MAX_BLOCKS,
+        required=True,
     )
+    phase = one_of(*get_args(Phase))
 
 
 class ToolMessage(UserMessage):
     role = one_of("tool", required=True)
-    content = Items(ToolResultBlock, 1, MAX_BLOCKS, required=True)
+    content = Items(Tagged("type", {"tool_result": ToolResultBlock}), 1, MAX_BLOCKS, required=True)
+    media = Items(ImageBlock, 1, 8, metadata={"description": "The images that its results name by digest."})
 
 
 class ImportMessages(Strict):
     max_bytes = 24 * MIB  # with media
 
     idempotency_key = key(required=True)
+    replaces = identifier("invk")
     messages = Items(
         Tagged("role", {"user": UserMessage, "assistant": AssistantMessage, "tool": ToolMessage}),
         1,
@@ -80,20 +83,28 @@ class ImportMessages(Strict):
 
     @post_load
     def _as_record(self, body: Json, **_: Any) -> ImportRequest:
-        request = ImportRequest(body["idempotency_key"], messages=[], media={})
+        request = ImportRequest(body["idempotency_key"], messages=[], media={}, replaces=body.get("replaces"))
         for index, message in enumerate(body["messages"]):
             breathe()
             blocks: list[Block]
             if message["role"] == "user":
-                spoken, media = separate(message["content"], f"/messages/{index}/content")
-                blocks, request.media = [*spoken], request.media | media
+                blocks = [*_take_media(request, message["content"], f"/messages/{index}/content")]
             elif isinstance(message["content"], str):
                 blocks = [Text(message["content"])]
             else:
                 blocks = convert(message["content"], list[Block])
-            time = message.get("created_at")
-            request.messages.append(Given(message["role"], blocks, time and time.astimezone(UTC)))
+            images = _take_media(request, message.get("media", []), f"/messages/{index}/media")
+            blocks = [showing(images, block) for block in blocks]
+            marks = message.get("created_at"), message.get("phase"), message["omitted"]
+            request.messages.append(Given(message["role"], blocks, *marks))
         return request
+
+
+def _take_media(request: ImportRequest, content: str | list[Json], path: str) -> list[InputBlock]:
+    blocks, media = separate(content, path)
+    request.media |= media
+    request.media_characters += sum(len(media[block.digest]) for block in blocks if isinstance(block, Medium))
+    return blocks
 
 
 class ForkSession(Strict):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
@@ -9,6 +10,7 @@ from marshmallow import RAISE, Schema, ValidationError, fields, validate
 
 from models.codec import Json
 from models.domain.media_headers import MIB
+from models.domain.pacing import breathe
 from models.ids import id_pattern
 
 PATH_IDS = {
@@ -17,6 +19,8 @@ PATH_IDS = {
     "agent_id": "agnt",
     "pending_input_id": "npin",
     "tool_call_id": "tcal",
+    "key_id": "cred",
+    "erasure_id": "ersr",
 }
 NO_NUL = r"^[^\u0000]*$"
 
@@ -80,6 +84,22 @@ class Flag(fields.Boolean):
         return value
 
 
+class Moment(fields.AwareDateTime):
+    """A time with its zone, or a date for its start in UTC."""
+
+    default_error_messages = dict.fromkeys(
+        ("invalid", "invalid_awareness"), "must be a time with its zone, as 2026-07-20T14:01:02Z"
+    )
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> datetime:
+        if isinstance(value, str):
+            value = re.sub(r"(:[\d.]+) (?=\d\d:?\d\d$)", r"\1+", value[:64])  # a `+` that a query did not escape
+            value += "T00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else ""
+        if not 1970 <= (moment := super()._deserialize(value, *args, **kwargs)).year <= 9000:
+            raise ValidationError("must be in a year from 1970 to 9000")
+        return moment.astimezone(UTC)
+
+
 class Items(fields.List[Any]):
     """Counts before it looks inside, so that a long array is refused at once."""
 
@@ -109,6 +129,7 @@ class Tagged(fields.Field[Any]):
             raise ValidationError("must be an object")
         if not isinstance(tag := value.get(self.tag), str) or tag not in self.by_tag:
             raise ValidationError({self.tag: [f"must be one of: {', '.join(self.by_tag)}"]})
+        breathe()
         return self.by_tag[tag].deserialize(value)
 
 

@@ -1,13 +1,15 @@
 """Query strings."""
 
+from datetime import date
 from typing import Any, get_args
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.schemas.fields import Strict, between, identifier, key, one_of, text
+from app.schemas.fields import Moment, Strict, between, identifier, key, one_of, text
 from app.schemas.spec import provider
 from models.codec import Json
 from models.domain.turns import NudgeStatus, Status
+from models.reads.spending import Dimension
 
 
 def flag(default: bool) -> fields.Boolean:
@@ -25,11 +27,10 @@ class AgentFilters(Paging):
     agent_key = key()
 
 
-class TenantFilters(AgentFilters):
+class OwnerFilters(Strict):
     tenant_key = key()
     default_tenant = flag(False)
     user_key = key()
-    agent_id = identifier("agnt")
 
     @validates_schema
     def _one_spelling(self, query: Json, **_: Any) -> None:
@@ -38,11 +39,17 @@ class TenantFilters(AgentFilters):
                 raise ValidationError(f"cannot be combined with {first}", second)
 
 
+class TenantFilters(AgentFilters, OwnerFilters):
+    agent_id = identifier("agnt")
+
+
 class SessionFilters(TenantFilters):
     session_key = key()
 
 
 class InvocationFilters(TenantFilters):
+    created_after = Moment(metadata={"description": "Inclusive. A date stands for its start in UTC."})
+    created_before = Moment(metadata={"description": "Exclusive."})
     session_id = identifier("sesn")
     status = fields.List(one_of(*get_args(Status)))
 
@@ -74,3 +81,38 @@ class ModelFilters(Strict):
 
 class UsageQuery(Strict):
     start_date, end_date = (fields.Date(error_messages={"invalid": "must be a date, as 2026-07-20"}) for _ in range(2))
+
+    @validates_schema
+    def _in_order(self, query: Json, **_: Any) -> None:
+        if query.get("start_date", date.min) > query.get("end_date", date.max):
+            raise ValidationError("is after end_date", "start_date")
+
+
+class LedgerQuery(UsageQuery, OwnerFilters):
+    cursor = text()
+
+
+class RecordsQuery(LedgerQuery):
+    limit = fields.Integer(validate=between(1, 1000), metadata={"description": "By default 100, or as CSV, all."})
+    format = one_of("json", "csv")
+
+
+class Dimensions(fields.List[str]):
+    """Repeated, or with commas between."""
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        named = (name.strip() for given in value for name in given.split(","))
+        return super()._deserialize(list(dict.fromkeys(filter(None, named))), *args, **kwargs)
+
+
+class SummaryQuery(LedgerQuery):
+    group_by = Dimensions(one_of(*get_args(Dimension)), load_default=list)
+    limit = fields.Integer(validate=between(1, 10_000), load_default=10_000)
+
+
+class OfTenant(Strict):
+    tenant_key = key()
+
+
+class KeyFilters(Paging, OfTenant):
+    pass

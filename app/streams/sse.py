@@ -10,12 +10,12 @@ OPENING, KEEP_ALIVE = b"retry: 1000\n\n", b": keep-alive\n\n"
 
 
 def event(name: str, data: Any, event_id: str | None = None) -> bytes:
-    return _head(name, event_id) + _on_one_line(encode(data)) + b"\n\n"
+    return _head(name, event_id) + on_one_line(encode(data)) + b"\n\n"
 
 
 def long_event(name: str, json_pieces: Iterable[bytes], event_id: str) -> Iterator[bytes]:
     yield _head(name, event_id)
-    yield from map(_on_one_line, json_pieces)
+    yield from map(on_one_line, json_pieces)
     yield b"\n\n"
 
 
@@ -24,7 +24,7 @@ def _head(name: str, event_id: str | None) -> bytes:
     return f"{id_line}event: {name}\ndata: ".encode()
 
 
-def _on_one_line(data: bytes) -> bytes:
+def on_one_line(data: bytes) -> bytes:
     """JSON may hold these characters as they are, but some clients end a line at them."""
     if not data.isascii():
         for character in "\x85\u2028\u2029":

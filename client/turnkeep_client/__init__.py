@@ -1,4 +1,4 @@
-"""The Python client of turnkeep. The other types are in `frames`, `resources`, `replies` and `params`."""
+"""The Python client of turnkeep. The other types are in `frames`, `resources`, `replies`, `business` and `params`."""
 
 from turnkeep_client.answers import (
     Answer,
@@ -28,6 +28,7 @@ from turnkeep_client.errors import (
     Unauthenticated,
     Unreachable,
 )
+from turnkeep_client.histories.restoring import Restored
 from turnkeep_client.histories.sending import Imported
 from turnkeep_client.inputs import attachment
 from turnkeep_client.resources import Invocation, Message, Result, Session, ToolCall
@@ -56,6 +57,7 @@ __all__ = [
     "OutputInvalid",
     "RateLimited",
     "RequestError",
+    "Restored",
     "Result",
     "SchemaError",
     "ServerError",

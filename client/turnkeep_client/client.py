@@ -10,10 +10,12 @@ import httpx2
 from turnkeep_client import inputs, params
 from turnkeep_client.answers import Answer, Output
 from turnkeep_client.errors import RequestError
-from turnkeep_client.histories.sending import Importing
+from turnkeep_client.histories.restoring import Restoring
 from turnkeep_client.io import AsyncIO
 from turnkeep_client.operations.invocations import DEFAULT_AGENT, or_new_key
+from turnkeep_client.operations.keys import KeyOperations
 from turnkeep_client.operations.lookups import LookupOperations
+from turnkeep_client.operations.tenants import TenantOperations
 from turnkeep_client.operations.tool_calls import ToolCallOperations
 from turnkeep_client.resources import Invocation, Json
 from turnkeep_client.schemas import Shape
@@ -37,7 +39,7 @@ class TurnOptions(params.SpecOptions, params.Admission, total=False):
     """With `output`, whether the turn ends on the valid object, as it does by default, or gives a closing reply."""
 
 
-class Core(ToolCallOperations, Importing, LookupOperations):
+class Core(ToolCallOperations, Restoring, LookupOperations, TenantOperations, KeyOperations):
     """What both clients do."""
 
     def __init__(self, transport: Transport) -> None:

@@ -31,6 +31,13 @@ class AsyncIO(Tasks):
         finally:
             await response.aclose()
 
+    async def lines(self, response: httpx2.Response) -> AsyncGenerator[str, None]:
+        try:
+            async for line in response.aiter_lines():
+                yield line
+        finally:
+            await response.aclose()
+
     async def sleep(self, seconds: float) -> None:
         await anyio.sleep(seconds)
 
@@ -52,6 +59,13 @@ class BlockingIO(Threads):
         try:
             for event in httpx2.EventSource(response, max_event_size=None):
                 yield event
+        finally:
+            response.close()
+
+    async def lines(self, response: httpx2.Response) -> AsyncGenerator[str, None]:
+        try:
+            for line in response.iter_lines():
+                yield line
         finally:
             response.close()
 

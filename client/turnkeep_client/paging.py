@@ -34,5 +34,6 @@ class AsyncListing(Generic[T]):
             page = await self.page(cursor)
             for item in page.items:
                 yield item
-            if not (cursor := page.next_cursor):
+            if not page.has_more:
                 return
+            cursor = page.next_cursor

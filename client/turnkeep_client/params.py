@@ -1,8 +1,10 @@
 """The members of requests, for type checkers and editors. The server is what validates them."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date, datetime
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
+from turnkeep_client.business import Period
 from turnkeep_client.resources import Json, Status
 
 
@@ -131,11 +133,14 @@ class AgentFilters(Paging, total=False):
     agent_key: str
 
 
-class TenantFilters(AgentFilters, total=False):
-    agent_id: str
+class Owner(TypedDict, total=False):
     tenant_key: str
     default_tenant: bool
     user_key: str
+
+
+class TenantFilters(AgentFilters, Owner, total=False):
+    agent_id: str
 
 
 class MessageFilters(Paging, total=False):
@@ -152,3 +157,29 @@ class SessionFilters(TenantFilters, total=False):
 class InvocationFilters(TenantFilters, total=False):
     session_id: str
     status: Status | list[Status]
+    created_after: datetime | date
+    created_before: datetime | date
+
+
+class LedgerFilters(Paging, Owner, total=False):
+    start_date: date
+    end_date: date
+    """Inclusive. Both are UTC days."""
+
+
+class KeyOptions(TypedDict, total=False):
+    tenant_key: str
+    session_id: str
+    name: str
+    expires_at: datetime
+
+
+class SpendCap(TypedDict):
+    usd: float
+    period: Period
+
+
+class TenantSettings(TypedDict, total=False):
+    spend_cap: SpendCap | None
+    use_own_keys: bool
+    suspended: bool

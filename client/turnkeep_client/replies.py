@@ -163,6 +163,7 @@ class Authentication(Resource):
     tenant_key: str | None = None
     session_id: str | None = None
     operations: list[str]
+    is_admin: bool = False
     method: str
     assurance: str
 

@@ -20,7 +20,7 @@ Members = Mapping[str, Any]
 log = logging.getLogger("turnkeep_client")
 to_json = TypeAdapter[Any](Any).dump_json
 
-JSON, EVENTS, ANY_TYPE = "application/json", "text/event-stream", "*/*"
+JSON, JSON_LINES, EVENTS, ANY_TYPE = "application/json", "application/x-ndjson", "text/event-stream", "*/*"
 DEFAULT_RETRIES = 8
 
 
@@ -58,7 +58,7 @@ class Transport:
         return reply.model_validate_json(response.content)
 
     async def post(self, reply: type[R], route: str, body: Members | None = None, *, repeatable: bool = True) -> R:
-        response = await self.send("POST", route, body, repeatable=repeatable)
+        response = await self.send("POST", route, body and given(body), repeatable=repeatable)
         return reply.model_validate_json(response.content)
 
     async def send(
@@ -73,7 +73,7 @@ class Transport:
     ) -> httpx2.Response:
         """A request that is not `repeatable` is retried only where it cannot have taken effect."""
         headers = {"Authorization": f"Bearer {self._key}", "Accept": accept, "Content-Type": JSON}
-        content = None if body is None else to_json(given(body))
+        content = None if body is None else to_json(body)
         url, params = f"{self._url}/v1/{route}", given(query or {})
         request = self.io.http.build_request(method, url, params=params, headers=headers, content=content)
         try:
@@ -106,7 +106,7 @@ class Transport:
             response = await self.io.open(request)
             has_type = accept == ANY_TYPE or accept in response.headers.get("Content-Type", "")
             is_as_asked = response.is_success and has_type
-            is_stream = is_as_asked and accept == EVENTS
+            is_stream = is_as_asked and accept in (EVENTS, JSON_LINES)
             if not is_stream:
                 await self.io.read(response)
         except httpx2.RequestError as error:

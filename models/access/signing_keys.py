@@ -8,10 +8,9 @@ from msgspec import Struct
 from sqlalchemy.dialects.postgresql import insert
 
 from models.access import crypto
-from models.access.apps import app_id
 from models.ids import new_id
 from models.storage.database import Database
-from models.storage.queries import Prepared, text
+from models.storage.queries import Prepared, Query, text
 from models.storage.tables import signing_keys
 
 
@@ -20,14 +19,17 @@ class SigningKey(Struct):
     version: int
     secret: str
 
+    @property
+    def plain_secret(self) -> str:
+        return crypto.decrypt(self.secret)
 
-def rotate(db: Database, app: str) -> str:
-    secret = secrets.token_hex(32)
-    sealed = crypto.encrypt(secret)
-    first = insert(signing_keys).values(id=new_id("key"), app_id=app_id(db, app), version=1, secret=sealed)
+
+def rotate(db: Database, app_id: str) -> SigningKey:
+    sealed = crypto.encrypt(secrets.token_hex(32))
+    first = insert(signing_keys).values(id=new_id("key"), app_id=app_id, version=1, secret=sealed)
     later = {"version": signing_keys.c.version + 1, "secret": sealed}
-    db.execute(first.on_conflict_do_update(index_elements=["app_id"], set_=later))
-    return secret
+    either = first.on_conflict_do_update(index_elements=["app_id"], set_=later)
+    return db.all(Query(either.returning(signing_keys), SigningKey))[0]
 
 
 _OF_APP = Prepared(sa.select(signing_keys).where(signing_keys.c.app_id == text("app_id")), SigningKey)
@@ -40,7 +42,7 @@ def current(db: Database, app: str) -> SigningKey | None:
 def signature_headers(key: SigningKey, delivery_id: str, timestamp: int, body: bytes) -> dict[str, str]:
     signed = f"v1.{delivery_id}.{timestamp}.".encode() + body
     return {
-        "X-Nvoken-Signature": "sha256=" + hmac.digest(crypto.decrypt(key.secret).encode(), signed, "sha256").hex(),
+        "X-Nvoken-Signature": "sha256=" + hmac.digest(key.plain_secret.encode(), signed, "sha256").hex(),
         "X-Nvoken-Signature-Version": "v1",
         "X-Nvoken-Timestamp": str(timestamp),
         "X-Nvoken-Delivery-Id": delivery_id,

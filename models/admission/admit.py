@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Struct
 
 from models.access import signing_keys
-from models.admission import lookup, policy, replacements, replays
+from models.admission import lookup, policy, replacements, replays, standing
 from models.admission.binding import Binder
 from models.admission.lookup import Found
 from models.admission.new_sessions import bind_agent, new_session
@@ -19,6 +19,7 @@ from models.domain.scope import Scope
 from models.domain.sessions import Session
 from models.domain.spec import SpecSnapshot
 from models.domain.state import State
+from models.domain.tenants import Guest, Tenant
 from models.domain.turns import Progress, Turn
 from models.errors import Refusal, invalid, not_found
 from models.ids import new_id
@@ -55,6 +56,7 @@ class Admissions:
         if found.replayed:
             return _replay(scope, request, found.replayed, found.now)
         check_rate(session.tenant_key)
+        standing.check(self._store.db, found, session)
         change = self._store.change(State(found.now, session, found.turn, found.nudges, found.next_turn))
         content = self._input(session, request, found)
         turn = self._new_turn(change, request, found, content)  # first, so that a bad request stops nothing
@@ -99,13 +101,16 @@ class Admissions:
             raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
         if (path := request.signed_path) and not signing_keys.current(self._store.db, session.app_id):
             raise invalid(path, "needs a signing key: run `turnkeep signing-keys create --app NAME`")
-        route, *fallbacks = Binder(session.tenant_key, request.credentials, found.stored_keys).routes(spec)
+        standing.require_prices(found, session, spec)
+        tenant = found.tenant or Tenant(session.tenant_key)
+        route, *fallbacks = Binder(tenant, request.credentials, found.stored_keys).routes(spec)
         return Turn(
             id=new_id("invk"),
             session_id=session.id,
             app_id=session.app_id,
             tenant_key=session.tenant_key,
             user_key=session.user_key,
+            guest_key=request.user_key if request.user_key != session.user_key else None,
             agent_id=bind_agent(change, request.agent_key, found.agent_id),
             agent_key=request.agent_key,
             idempotency_key=request.idempotency_key,
@@ -135,6 +140,8 @@ def _add(change: Change, turn: Turn, request: TurnRequest, found: Found) -> Turn
     if not found.spec_id:
         body = request.spec_as_sent
         change.rows.append(SpecSnapshot(turn.spec_id, session.app_id, lookup.spec_digest(session.app_id, body), body))
+    if turn.guest_key:
+        change.rows.append(Guest(session.id, session.app_id, session.tenant_key, turn.guest_key))
     change.media = request.media
     change.restart_retention()
     return admitted

@@ -7,6 +7,7 @@ from models.access.provider_keys import StoredKey
 from models.domain.routes import KeySource, Route
 from models.domain.sessions import DEFAULT_TENANT
 from models.domain.spec import ModelSelection, Spec
+from models.domain.tenants import Tenant
 from models.errors import invalid
 
 PATH = "/provider_credentials"
@@ -14,8 +15,8 @@ OF_THE_CUSTOMER = ("caller_ephemeral", "tenant_byok")
 
 
 class Binder:
-    def __init__(self, tenant_key: str, selections: list[Selection], stored: list[StoredKey]) -> None:
-        self._tenant_key, self._selections = tenant_key, selections
+    def __init__(self, tenant: Tenant, selections: list[Selection], stored: list[StoredKey]) -> None:
+        self._tenant, self._selections = tenant, selections
         self._stored = {(key.provider, key.tenant_key): key for key in stored}
 
     def routes(self, spec: Spec) -> list[Route]:
@@ -48,11 +49,15 @@ class Binder:
 
     def _default_source(self, provider: str, first_source: KeySource | None) -> KeySource | None:
         """A turn that a customer pays for falls back only to another key of theirs."""
-        if first_source in OF_THE_CUSTOMER:
-            return "tenant_byok" if self._stored_key(provider, "tenant_byok") else None
+        is_theirs = first_source in OF_THE_CUSTOMER
+        if (is_theirs or self._tenant.use_own_keys) and self._stored_key(provider, "tenant_byok"):
+            return "tenant_byok"
+        if is_theirs:
+            return None
         return "app_byok" if self._stored_key(provider, "app_byok") else "platform"
 
     def _stored_key(self, provider: str, source: KeySource) -> StoredKey | None:
         if source == "app_byok":
             return self._stored.get((provider, DEFAULT_TENANT))
-        return self._stored.get((provider, self._tenant_key)) if self._tenant_key != DEFAULT_TENANT else None
+        tenant_key = self._tenant.tenant_key
+        return self._stored.get((provider, tenant_key)) if tenant_key != DEFAULT_TENANT else None

@@ -3,9 +3,9 @@
 from functools import partial
 
 import sqlalchemy as sa
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
-from models.admission import replays
+from models.admission import replacements, replays
 from models.admission.lookup import spec_digest
 from models.admission.request import ImportRequest
 from models.domain import views
@@ -14,10 +14,10 @@ from models.domain.sessions import Message
 from models.domain.spec import SpecSnapshot
 from models.domain.state import State
 from models.domain.turns import NO_MODEL, Limits, Progress, Turn
-from models.errors import Refusal
+from models.errors import Refusal, invalid
 from models.ids import new_id
 from models.reads import feed
-from models.rules import importing, line
+from models.rules import importing, line, replacing
 from models.rules.change import Change
 from models.rules.importing import Given
 from models.storage.queries import Prepared, text, whole
@@ -48,7 +48,7 @@ _FIND = Prepared(
 
 def import_messages(store: Store, scope: Scope, session_id: str, request: ImportRequest) -> list[views.Message]:
     material = {f"/messages/{index}": to_builtins(message) for index, message in enumerate(request.messages)}
-    fingerprint = replays.fingerprint_of({"/messages": replays.fingerprint_of(material)})
+    fingerprint = replays.fingerprint_of({"/messages": replays.fingerprint_of(material), "/replaces": request.replaces})
     messages = importing.with_our_call_ids(request.messages)
     return until_committed(partial(_attempt, store, scope, session_id, request, messages, fingerprint))
 
@@ -76,10 +76,22 @@ def _attempt(
     turn = _new_turn(change, found, key, fingerprint)
     if not found.spec_id:
         change.rows.append(SpecSnapshot(turn.spec_id, scope.app_id, digest, SPEC))
+    if request.replaces:
+        messages = _in_place_of(store, change, store.load_turn(scope, request.replaces).the_turn, turn, messages)
     change.media = request.media
     importing.add(change.of_new(turn), messages)
     store.commit(change)
     return [views.message(message, turn.agent_id) for message in change.written(Message)]
+
+
+def _in_place_of(store: Store, change: Change, target: Turn, turn: Turn, messages: list[Given]) -> list[Given]:
+    if target.session_id != turn.session_id:
+        raise invalid("/replaces", "is not a turn of this Session")
+    if messages[0].role != "user":
+        raise invalid("/messages/0/role", "must be user, with `replaces`")
+    replacing.check(target)
+    notes = replacements.replace(store, change, target, turn.id)
+    return [structs.replace(messages[0], content=[*notes, *messages[0].content]), *messages[1:]]
 
 
 def _new_turn(change: Change, found: Found, key: str, fingerprint: dict[str, str]) -> Turn:

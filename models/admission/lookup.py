@@ -13,8 +13,9 @@ from models.admission.request import TurnRequest
 from models.codec import Json, encode
 from models.domain.scope import Scope
 from models.domain.sessions import DEFAULT_TENANT, Session
+from models.domain.tenants import Tenant
 from models.domain.turns import Nudge, Turn
-from models.storage import tables
+from models.storage import tables, tenant_erasures
 from models.storage.database import Database
 from models.storage.queries import NOW, Prepared, array_of, text, whole
 from models.storage.store import live_turn, state_columns
@@ -30,6 +31,8 @@ class Found(Struct):
     spec_id: str | None
     replayed: Turn | None
     stored_keys: list[StoredKey]
+    tenant: Tenant | None
+    is_being_erased: bool
     session: Session | None = None
     turn: Turn | None = None
     nudges: list[Nudge] = []
@@ -49,6 +52,7 @@ def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | Non
         app_id=scope.app_id,
         tenant_key=tenant_key or DEFAULT_TENANT,
         agent_key=request.agent_key,
+        user_key=request.user_key,
         idempotency_key=request.idempotency_key,
         selected=selector and getattr(request, selector),
         digest=spec_digest(scope.app_id, request.spec_as_sent),
@@ -61,6 +65,7 @@ def _query(selector: str | None) -> Prepared[Found]:
     session, turn, key = tables.sessions.c, tables.invocations.c, tables.provider_keys.c
     agent = sa.select(AGENT_ID.label("id")).subquery("agent")
     tenant_key: Any = session.tenant_key if selector in ("session_id", "replaces") else text("tenant_key")
+    tenant, users = tables.tenants.c, [text("user_key"), *([session.user_key] if selector else [])]
     same_key = turn.idempotency_key == text("idempotency_key"), turn.agent_id == agent.c.id
     usable_keys = sa.select(tables.provider_keys).where(
         key.app_id == text("app_id"),
@@ -73,6 +78,8 @@ def _query(selector: str | None) -> Prepared[Found]:
         sa.select(tables.specs.c.id).where(tables.specs.c.digest == text("digest")).label("spec_id"),
         whole(tables.invocations, "replayed", *same_key, turn.tenant_key == tenant_key),
         array_of(usable_keys, tables.provider_keys).label("stored_keys"),
+        whole(tables.tenants, "tenant", tenant.app_id == text("app_id"), tenant.tenant_key == tenant_key),
+        tenant_erasures.covers(text("app_id"), tenant_key, *users).label("is_being_erased"),
     )
     if selector is None:
         return Prepared(query.add_columns(NOW.label("now")), Found)

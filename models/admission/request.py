@@ -83,6 +83,8 @@ class ImportRequest(Struct):
     idempotency_key: str
     messages: list[Given]  # with the caller's own IDs for tool calls
     media: dict[str, str]
+    replaces: str | None = None
+    media_characters: int = 0  # as they were sent, with each repeat
 
 
 class ForkRequest(Struct):

@@ -20,9 +20,10 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
     cache_read: Decimal | None = None
     cache_write: Decimal | None = None
     long_prompts: tuple[tuple[int, "Prices"], ...] = ()  # what applies above so many prompt tokens
+    web_search: Decimal = Decimal("0.01")  # for each, as Anthropic lists it
 
     def __post_init__(self) -> None:
-        rates = (self.input, self.output, self.cache_read, self.cache_write)
+        rates = (self.input, self.output, self.cache_read, self.cache_write, self.web_search)
         if not all(rate is None or (rate.is_finite() and rate >= 0) for rate in rates):
             raise ValueError("a price must be zero or more")
 

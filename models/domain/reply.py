@@ -15,6 +15,7 @@ class Charge(Struct, frozen=True):
 
     served_model: str
     usage: Usage
+    searches: int = 0  # that have a fee
 
 
 class Reply(Struct, frozen=True):

@@ -28,10 +28,15 @@ WriteOperation = Literal[
     "delete_session",
 ]
 AppWideOperation = Literal["read_model_calls"]
-Operation = Literal[ReadOperation, WriteOperation, AppWideOperation]
+TenantOperation = Literal["read_ledger", "read_tenants"]
+Operation = Literal[ReadOperation, WriteOperation, AppWideOperation, TenantOperation, "export", "administer"]
 Profile = Literal["Runtime", "Viewer"]
 
-OPERATIONS: dict[Profile, tuple[Operation, ...]] = {"Runtime": get_args(Operation), "Viewer": get_args(ReadOperation)}
+OPERATIONS: dict[Profile, tuple[Operation, ...]] = {
+    "Runtime": tuple(name for name in get_args(Operation) if name != "administer"),
+    "Viewer": (*get_args(ReadOperation), *get_args(TenantOperation)),
+}
+BEYOND_A_SESSION = ("create_session", *get_args(TenantOperation))
 
 
 class Scope(Struct, frozen=True):
@@ -42,13 +47,14 @@ class Scope(Struct, frozen=True):
     profile: Profile
     tenant_key: str | None = None
     session_id: str | None = None
+    is_admin: bool = False
 
     @property
     def operations(self) -> tuple[Operation, ...]:
         allowed = OPERATIONS[self.profile]
         if not (self.session_id or self.tenant_key):
-            return allowed
-        withheld = (*get_args(AppWideOperation), *(["create_session"] if self.session_id else []))
+            return (*allowed, "administer") if self.is_admin else allowed
+        withheld = (*get_args(AppWideOperation), *(BEYOND_A_SESSION if self.session_id else ()))
         return tuple(name for name in allowed if name not in withheld)
 
     def sees(self, session: Session) -> bool:

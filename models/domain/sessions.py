@@ -11,6 +11,7 @@ from models.domain.turns import Status
 from models.domain.usage import Usage
 
 Role = Literal["user", "assistant", "tool"]
+Phase = Literal["commentary", "final_answer"]
 
 
 DEFAULT_TENANT = ""

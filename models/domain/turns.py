@@ -126,7 +126,8 @@ class Turn(Struct, kw_only=True):
     session_id: str
     app_id: str
     tenant_key: str
-    user_key: str | None
+    user_key: str | None  # its Session's
+    guest_key: str | None = None  # the user that it named, if that is another; empty once they are erased
     agent_id: str
     agent_key: str
     idempotency_key: str
@@ -167,6 +168,10 @@ class Turn(Struct, kw_only=True):
     @property
     def shown_status(self) -> Status:
         return "queued" if self.status == "in_line" else self.status
+
+    @property
+    def speaker(self) -> str | None:
+        return self.user_key if self.guest_key is None else self.guest_key or None
 
     @property
     def has_begun(self) -> bool:

@@ -84,6 +84,7 @@ class ModelCall(Struct):
     cache_read_input_tokens: int
     reasoning_tokens: int
     estimated_cost: Decimal
+    is_in_ledger: bool = True
 
 
 TOKEN_COUNTS = (

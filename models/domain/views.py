@@ -1,7 +1,7 @@
 """The public form of each record. These types are also the response schemas of the OpenAPI document."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
@@ -10,7 +10,7 @@ from models.domain import deadlines, sessions
 from models.domain.content import Content, TextContent, shown
 from models.domain.host_calls import HostCall
 from models.domain.routes import KeySource
-from models.domain.sessions import Role
+from models.domain.sessions import Phase, Role
 from models.domain.tries import ProviderFault, Purpose, Try, TryOutcome
 from models.domain.turns import (
     LIVE,
@@ -118,7 +118,7 @@ class Message(View):
     role: Role
     content: list[Content]
     created_at: Timestamp
-    phase: Literal["commentary", "final_answer"] | None = None
+    phase: Phase | None = None
 
 
 class Result(View):
@@ -222,7 +222,7 @@ def claimed_call(leased: HostCall, call: Call, turn: Turn) -> ClaimedCall:
         invocation_id=turn.id,
         session_id=turn.session_id,
         tenant_key=turn.tenant_key or None,
-        user_key=turn.user_key,
+        user_key=turn.speaker,
         metadata=turn.metadata,
         attempt=leased.attempt,
         lease_expires_at=leased.lease_expires_at,

@@ -1,7 +1,6 @@
 """The lists, newest first. None stands for an item that its page has no room for."""
 
-from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -16,17 +15,10 @@ from models.errors import not_found
 from models.reads.page_bytes import bounded
 from models.storage import tables
 from models.storage.database import Database
-from models.storage.queries import Id, Query, visible_rows, whole
+from models.storage.queries import Id, Place, Query, page_of, visible_rows, whole
 from models.storage.tables import IS_HEAD, invocations, nudges
 
 T = TypeVar("T")
-
-
-class Place(NamedTuple):
-    """Of the last item on a page."""
-
-    created_at: datetime
-    id: str
 
 
 class Page(Struct, Generic[T]):
@@ -39,11 +31,8 @@ class ListedSession(Session, kw_only=True):
     turn: Turn | None
 
 
-def _page(query: sa.Select[Any], table: sa.Table, after: Place | None, limit: int, *, newest: bool = True) -> Any:
-    order = table.c.created_at, table.c.id
-    if after:
-        query = query.where(sa.tuple_(*order) < tuple(after) if newest else sa.tuple_(*order) > tuple(after))
-    return query.order_by(*(column.desc() if newest else column for column in order)).limit(limit)
+class NamedSession(Session, kw_only=True):
+    agent_key: str | None
 
 
 def agent_id(db: Database, scope: Scope, agent_key: str) -> str | None:
@@ -57,7 +46,7 @@ def agents(db: Database, scope: Scope, filters: Json, after: Place | None, limit
     used = visible_rows(scope, tables.sessions).where(tables.sessions.c.agent_id == table.c.id)
     # OFFSET keeps this a probe for each Agent; as a join it would read every Session.
     query = sa.select(table).filter_by(app_id=scope.app_id, **filters).where(used.offset(0).exists())
-    return db.all(Query(_page(query, table, after, limit), views.Agent))
+    return db.all(Query(page_of(query, table, after, limit), views.Agent))
 
 
 def agent(db: Database, scope: Scope, wanted_id: str) -> views.Agent:
@@ -69,17 +58,22 @@ def agent(db: Database, scope: Scope, wanted_id: str) -> views.Agent:
 def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Session | None]:
     table = tables.sessions
     live_turn = whole(invocations, "turn", invocations.c.session_id == table.c.id, IS_HEAD)
-    query = _page(visible_rows(scope, table).filter_by(**filters).add_columns(live_turn), table, after, limit)
+    query = page_of(visible_rows(scope, table).filter_by(**filters).add_columns(live_turn), table, after, limit)
     return [views.session(row, row.turn) if row else None for row in db.all(bounded(query, ListedSession))]
 
 
 def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Invocation | None]:
-    query = visible_rows(scope, invocations).filter_by(**{name: filters[name] for name in filters if name != "status"})
+    equal = {name: value for name, value in filters.items() if name in invocations.c and name != "status"}
+    query = visible_rows(scope, invocations).filter_by(**equal)
+    if since := filters.get("created_after"):
+        query = query.where(invocations.c.created_at >= since)
+    if until := filters.get("created_before"):
+        query = query.where(invocations.c.created_at < until)
     statuses = filters.get("status", [None])
     if "queued" in statuses:
         statuses = [*statuses, "in_line"]
     pages = [
-        _page(query.filter_by(status=status) if status else query, invocations, after, limit)
+        page_of(query.filter_by(status=status) if status else query, invocations, after, limit)
         for status in statuses  # a page of each status reads less than sorting them all
     ]
     merged = sa.union_all(*pages).subquery()
@@ -91,5 +85,19 @@ def pending_inputs(
     db: Database, state: State, filters: Json, after: Place | None, limit: int
 ) -> list[views.PendingInput | None]:
     query = sa.select(nudges).filter_by(session_id=state.session.id, **filters)
-    rows = db.all(bounded(_page(query, nudges, after, limit, newest=False), Nudge))
+    rows = db.all(bounded(page_of(query, nudges, after, limit, newest=False), Nudge))
     return [views.pending_input(row) if row else None for row in rows]
+
+
+def sessions_oldest_first(
+    db: Database, scope: Scope, filters: Json, after: Place | None, limit: int
+) -> list[NamedSession]:
+    agent_key = sa.select(tables.agents.c.agent_key).where(tables.agents.c.id == tables.sessions.c.agent_id)
+    query = visible_rows(scope, tables.sessions).filter_by(**filters).add_columns(agent_key.label("agent_key"))
+    return db.all(Query(page_of(query, tables.sessions, after, limit, newest=False), NamedSession))
+
+
+def turns_by_id(db: Database, ids: list[str]) -> dict[str, Turn]:
+    """The first page of them."""
+    query = sa.select(invocations).where(invocations.c.id.in_(ids)).order_by(invocations.c.first_sequence)
+    return {turn.id: turn for turn in db.all(bounded(query, Turn)) if turn}

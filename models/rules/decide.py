@@ -24,7 +24,7 @@ Rubric: {rubric}
 </system-reminder>"""
 UNPRICED = Failure(
     "budget_exceeded",
-    "The turn has a cost limit, but its model has no known price.",
+    "The turn or its tenant has a cost limit, but its model has no known price.",
     {"kind": "estimated_cost_unavailable"},
 )
 
@@ -50,12 +50,14 @@ def advance(change: TurnChange, spec: Spec) -> None:
         nudges.drain(change)
 
 
-def decide(change: TurnChange, reply: Reply, spec: Spec, tools: Toolbox, faults: Faults) -> None:
+def decide(
+    change: TurnChange, reply: Reply, spec: Spec, tools: Toolbox, faults: Faults, is_at_cap: bool = False
+) -> None:
     progress = change.turn.progress
     cut_off_by = _length_limit(change, reply)
     message = _record(change, reply)
     tool_calls.open_calls(change, reply.calls, spec, tools, faults)
-    must_stop = _must_stop(change)
+    must_stop = _must_stop(change) or ("max_estimated_cost" if is_at_cap else None)
     owes_review = spec.outcome and not progress.reviewed and not reply.is_empty
 
     if progress.interrupted:

@@ -1,6 +1,6 @@
 """Who runs a turn. A claim writes a random token, and only its holder may write the turn's next step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from models.domain.blocks import ReplyBlock
@@ -35,18 +35,18 @@ def release(change: TurnChange, spec: Spec, said_so_far: Sequence[ReplyBlock] = 
         change.move_to("queued")
 
 
-def attend(change: TurnChange, spec: Spec) -> None:
+def attend(change: TurnChange, spec: Spec, prompt_tokens: Callable[[], int] = int) -> None:
     """Whatever a due turn needs: an ending, a new worker, or its wake-up again."""
     turn = change.turn
     if not turn.is_live or not _is_past(change.now, turn.attend_at, turn.lease_expires_at):
         return
+    if turn.status == "running" and not turn.worker_calls:
+        side_records.record_lost_try(change, prompt_tokens())
     if lifecycle.fail_if_overdue(change):
         return
     if turn.status != "running":
         change.ask_for_attention()
         return
-    if not turn.worker_calls:
-        side_records.record_lost_try(change)
     turn.progress.stalls += 1
     if turn.progress.stalls < MAX_STALLS:
         release(change, spec)

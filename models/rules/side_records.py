@@ -8,6 +8,7 @@ from models.domain.sessions import Summary
 from models.domain.tools import McpTool
 from models.domain.tries import ProviderFault, Recipe, Record, Try
 from models.domain.turns import Discovery
+from models.rules import ledger
 from models.rules.change import TurnChange
 
 WORKER_LOST = ProviderFault(None, "worker_lost", "The worker stopped, most likely during this call.", None)
@@ -28,7 +29,7 @@ def record_summary(change: TurnChange, through_sequence: int, content: list[Inpu
     session.epoch += 1
 
 
-def record_lost_try(change: TurnChange) -> None:
+def record_lost_try(change: TurnChange, prompt_tokens: int) -> None:
     """The call that a lost worker was most likely making, and that may have been paid for."""
     turn, route = change.turn, change.turn.route
     record = Record(
@@ -41,6 +42,10 @@ def record_lost_try(change: TurnChange) -> None:
         recipe=Recipe(change.session.sequence, route=turn.progress.route),
     )
     change.whole.rows.append(Try(turn.session_id, turn.id, turn.updated_at, record))
+    guess = Charge(route.model, usage.Usage(prompt_tokens, 0))
+    change.whole.rows.append(
+        ledger.entry(ledger.entry_id(turn), turn, "turn", guess, change.prices, change.now, estimated=True)
+    )
 
 
 def record_discovery(change: TurnChange, tools: list[McpTool], sessions: str | None) -> None:

@@ -12,8 +12,10 @@ from sqlalchemy.dialects.postgresql import insert
 from models.codec import Json, dumps
 from models.domain.deliveries import Delivery
 from models.domain.host_calls import HostCall
+from models.domain.ledger import Entry
 from models.domain.sessions import Agent, Fork, Message, Session, Summary, Transition
 from models.domain.spec import SpecSnapshot
+from models.domain.tenants import Guest
 from models.domain.tries import Try
 from models.domain.turns import Discovery, Nudge, Turn
 from models.domain.usage import ModelCall
@@ -39,7 +41,10 @@ TABLES: dict[type, sa.Table] = {
     Discovery: tables.discoveries,
     Fork: tables.forks,
     HostCall: tables.host_calls,
+    Guest: tables.guests,
+    Entry: tables.ledger_inbox,
 }
+MAY_BE_STORED = (tables.tries, tables.ledger_inbox, tables.host_calls, tables.guests)  # already, by another
 
 
 class Unwritable(Exception):
@@ -162,7 +167,7 @@ def _statement(shape: Shape) -> Prepared[Id]:
 def _insert(table: sa.Table, *conditions: Any) -> Any:
     given = _unpack(table.name, table, updating=False)
     statement = insert(table).from_select(list(given), sa.select(*given.values()).where(*conditions))
-    if table in (tables.tries, tables.host_calls):  # one may have been stored alone, or by a migration
+    if table in MAY_BE_STORED:
         return statement.on_conflict_do_nothing()
     if table is not nudges:
         return statement

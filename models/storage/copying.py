@@ -13,7 +13,17 @@ from models.errors import Conflict
 from models.storage.database import Database
 from models.storage.queries import Id, Query, number, text
 from models.storage.store import all_summaries
-from models.storage.tables import Time, compactions, invocations, media, media_links, messages, sessions, transitions
+from models.storage.tables import (
+    Time,
+    compactions,
+    guests,
+    invocations,
+    media,
+    media_links,
+    messages,
+    sessions,
+    transitions,
+)
 
 ID_HEAD, ID_TAIL = 29, 12  # in characters
 
@@ -78,6 +88,12 @@ def _endings(turns: sa.CTE) -> sa.Insert:
     return _copy(transitions, turns, changed)
 
 
+def _guests(turns: sa.CTE) -> sa.Insert:
+    return _copy(
+        guests, guests, {}, guests.c.session_id == _source, guests.c.user_key.in_(sa.select(turns.c.guest_key))
+    )
+
+
 def _summaries() -> sa.Insert:
     """Not one that ends at the cut: a later turn made it, perhaps after replacing the messages before."""
     rows = all_summaries.subquery()
@@ -98,7 +114,7 @@ def _media_links() -> sa.Insert:
 
 def _statement() -> Query[Id]:
     turns = _turns().returning(invocations).cte("turns")
-    copies = [_messages(), _endings(turns), _summaries(), _media_links()]
+    copies = [_messages(), _endings(turns), _guests(turns), _summaries(), _media_links()]
     is_as_read = sa.select(sessions.c.id).filter_by(id=_source, epoch=number("epoch"))
     is_as_read = is_as_read.with_for_update(read=True, key_share=True)  # which holds up only an erasure
     return Query(is_as_read.add_cte(*(copy.cte(f"new_{copy.table.name}") for copy in copies)), Id)

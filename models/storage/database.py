@@ -14,6 +14,7 @@ from gevent import monkey
 from psycopg2 import errors, extensions
 
 from models.codec import Json
+from models.domain.tenants import being_erased
 from models.errors import CannotWrite, Conflict, Unavailable
 from models.storage.connections import Connection, Connector, wait_cooperatively
 from models.storage.pool import FairPool
@@ -36,6 +37,7 @@ RACES = {
     "specs_digest_key",
     "invocations_spec_id_fkey",
     "forks_pkey",
+    "receipts_pkey",
     "media_pkey",
     "media_session_id_fkey",
     "media_links_holder_id_fkey",
@@ -159,6 +161,8 @@ def _in_our_terms(error: sa.exc.DBAPIError) -> Exception:
     reason = str(cause).strip().partition("\n")[0]
     if cause.diag.constraint_name in RACES or isinstance(cause, errors.TransactionRollbackError):
         return Conflict()
+    if cause.diag.constraint_name == "not_during_erasure":
+        return being_erased()
     if isinstance(cause, errors.ReadOnlySqlTransaction | errors.DiskFull):
         return CannotWrite(reason)
     is_this_statements = isinstance(cause, errors.ProgramLimitExceeded | errors.StatementTooComplex)

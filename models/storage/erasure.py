@@ -1,36 +1,58 @@
-"""Erasing a Session, on request or because it has been idle for its retention window."""
+"""Erasing Sessions: on request, because they have been idle for their retention window, or with their tenant."""
 
 from contextlib import suppress
+from typing import Any
 
 import sqlalchemy as sa
+from msgspec import Struct
 
 from models.domain.sessions import Session
 from models.errors import Conflict
 from models.storage import media
 from models.storage.database import Database
 from models.storage.queries import Id, Query
-from models.storage.tables import IS_HEAD, invocations, sessions, specs
+from models.storage.tables import IS_HEAD, invocations, media_links, sessions, specs
 
 _is_used = sa.exists().where(invocations.c.spec_id == specs.c.id)
 
 
-def erase(db: Database, session: Session) -> bool:
-    """The foreign keys take everything under the Session with it. False if it has changed since it was read."""
-    used = sa.select(invocations.c.spec_id.label("id")).where(invocations.c.session_id == session.id).distinct()
-    with suppress(Conflict), db.transaction():  # an admission has just taken one of its specs, or a fork has gone
-        its_specs = specs.c.id.in_([row.id for row in db.all(Query(used, Id))])
-        if not db.execute(sa.select(sessions.c.id).filter_by(id=session.id, version=session.version).with_for_update()):
-            return False
-        media.hand_on(db, session.id)
-        db.execute(sessions.delete().filter_by(id=session.id))
+class Erased(Struct):
+    id: str
+    lease_token: str | None  # of the worker that was running its turn
+
+
+def erase_all(db: Database, *conditions: Any) -> list[Erased]:
+    """The foreign keys take all under a Session with it. Raises Conflict if a spec or a fork has just changed."""
+    with db.transaction():
+        chosen = sa.select(sessions.c.id).where(*conditions).order_by(sessions.c.id)
+        if not (ids := [row.id for row in db.all(Query(chosen.with_for_update(), Id))]):
+            return []
+        used = sa.select(invocations.c.spec_id.label("id")).where(invocations.c.session_id.in_(ids)).distinct()
+        their_specs = specs.c.id.in_([row.id for row in db.all(Query(used, Id))])
+        holders = sa.select(media_links.c.holder_id.label("id")).where(media_links.c.holder_id.in_(ids))
+        while holder := db.first(Query(holders.limit(1), Id)):  # an heir may be among them too
+            media.hand_on(db, holder.id)
+        token = sa.select(invocations.c.lease_token).where(invocations.c.session_id == sessions.c.id, IS_HEAD)
+        erased = db.all(
+            Query(sa.select(sessions.c.id, token.label("lease_token")).where(sessions.c.id.in_(ids)), Erased)
+        )
+        db.execute(sessions.delete().where(sessions.c.id.in_(ids)))
         # Erasures that share a spec take turns from here, so the later one sees it unused. Admissions do not wait.
-        db.execute(sa.select(specs.c.id).where(its_specs).order_by(specs.c.id).with_for_update(key_share=True))
-        db.execute(specs.delete().where(its_specs, ~_is_used))
-        return True
-    return False
+        db.execute(sa.select(specs.c.id).where(their_specs).order_by(specs.c.id).with_for_update(key_share=True))
+        db.execute(specs.delete().where(their_specs, ~_is_used))
+        return erased
 
 
-def erase_expired(db: Database, limit: int) -> int:
+def erase(db: Database, session_id: str) -> list[Erased]:
+    return erase_all(db, sessions.c.id == session_id)
+
+
+def erase_expired(db: Database, limit: int) -> list[Erased]:
+    """Not one that has changed since it was found."""
     has_live_turn = sa.exists().where(invocations.c.session_id == sessions.c.id, IS_HEAD)
     expired = sa.select(sessions).where(sessions.c.expires_at <= sa.func.now(), ~has_live_turn).limit(limit)
-    return sum(erase(db, session) for session in db.all(Query(expired, Session)))
+    erased = []
+    for session in db.all(Query(expired, Session)):
+        with suppress(Conflict):
+            erased += erase_all(db, sessions.c.id == session.id, sessions.c.version == session.version)
+    return erased

@@ -1,15 +1,16 @@
 """The queue of deliveries. A row leaves it when it is delivered, and stays, no longer due, when it has failed."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from msgspec import Struct
 
 from models.codec import Json
 from models.domain.deliveries import Delivery
+from models.domain.views import Timestamp
 from models.storage.database import Database
-from models.storage.queries import NOW, Id, Prepared, Query, text
+from models.storage.queries import NOW, Id, Place, Prepared, Query, page_of, text
 from models.storage.tables import apps, deliveries
 
 TIMEOUT_SECONDS = 10
@@ -28,6 +29,16 @@ class Attempt(Delivery, kw_only=True):
 class Address(Struct):
     id: str
     url: str
+
+
+class TroubledDelivery(Struct):
+    id: str
+    app: str
+    status: Literal["failed", "retrying"]
+    invocation_id: str
+    attempts: int
+    last_error: str
+    created_at: Timestamp
 
 
 _held_until = NOW + sa.cast(sa.bindparam("hold"), sa.Interval)
@@ -103,18 +114,18 @@ def erase_old_failures(db: Database, limit: int) -> int:
     return db.execute(deliveries.delete().where(_row.id.in_(old.correlate(None))))
 
 
-def listing(db: Database, app_id: str | None, limit: int) -> list[Json]:
+def listing(db: Database, filters: Json, after: Place | None, limit: int) -> list[TroubledDelivery]:
     """Deliveries that have failed at least once, newest first."""
     status = sa.case((_is_failed, "failed"), else_="retrying").label("status")
     shown = _row["invocation_id", "attempts", "last_error", "created_at"]
-    query = sa.select(_row.id, apps.c.name.label("app"), status, *shown).join(apps, apps.c.id == _row.app_id)
-    query = query.where(_row.last_error.is_not(None), _row.app_id == app_id if app_id else sa.true())
-    return db.all(Query(query.order_by(_row.created_at.desc()).limit(limit), Json))
+    query = sa.select(_row.id, apps.c.name.label("app"), status, *shown).filter_by(**filters)
+    query = query.join(apps, apps.c.id == _row.app_id).where(_row.last_error.is_not(None))
+    return db.all(Query(page_of(query, deliveries, after, limit), TroubledDelivery))
 
 
-def retry(db: Database, delivery_ids: tuple[str, ...]) -> list[Address]:
+def retry(db: Database, delivery_ids: tuple[str, ...], **within: str) -> list[Address]:
     """Gives the named notifications, or all that failed, a new day of tries, starting now."""
     chosen = _row.id.in_(delivery_ids) if delivery_ids else _is_failed
     again = deliveries.update().where(chosen, _row.tool_call_id.is_(None), _row.last_error.is_not(None))
-    again = again.values(attempts=0, ready_at=NOW, due_at=NOW, created_at=NOW)
+    again = again.filter_by(**within).values(attempts=0, ready_at=NOW, due_at=NOW, created_at=NOW)
     return db.all(Query(again.returning(_row.id, _row.url), Address))

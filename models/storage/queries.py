@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cache, cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -50,6 +51,13 @@ class Id(Struct):
     id: str
 
 
+class Place(NamedTuple):
+    """Of the last item on a page."""
+
+    created_at: datetime
+    id: str
+
+
 class Count(Struct):
     count: int
 
@@ -85,3 +93,12 @@ def visible_rows(scope: Scope, table: sa.Table) -> sa.Select[Any]:
     if scope.session_id is not None:
         query = query.where(table.c["id" if table is sessions else "session_id"] == scope.session_id)
     return query
+
+
+def page_of(
+    query: sa.Select[Any], table: sa.Table, after: Place | None, limit: int | None, *, newest: bool = True
+) -> Any:
+    order = table.c.created_at, table.c.id
+    if after:
+        query = query.where(sa.tuple_(*order) < tuple(after) if newest else sa.tuple_(*order) > tuple(after))
+    return query.order_by(*(column.desc() if newest else column for column in order)).limit(limit)

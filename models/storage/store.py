@@ -4,15 +4,17 @@ from datetime import timedelta
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import sqlalchemy as sa
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from models import catalog
 from models.catalog.prices import Prices
 from models.codec import Json, encode
+from models.domain.ledger import BYTES_A_TOKEN
 from models.domain.scope import Scope
 from models.domain.sessions import Message, Session, Summary
 from models.domain.spec import Spec, SpecSnapshot, parse_spec
 from models.domain.state import State
+from models.domain.tenants import Tenant
 from models.domain.tools import McpTool
 from models.domain.turns import Discovery, Nudge, Turn
 from models.errors import not_found
@@ -31,11 +33,12 @@ from models.storage.tables import (
     sessions,
     specs,
     summaries,
+    tenants,
 )
 
 S = TypeVar("S", bound="OfSession")
 
-SPEC_CACHE_BYTES = 64 << 20
+SPEC_CACHE_BYTES, SPEC_CACHE_SECONDS = 64 << 20, 600
 
 
 class OfSession(Protocol):
@@ -44,6 +47,7 @@ class OfSession(Protocol):
 
 class WithLastMessage(State, kw_only=True):
     last_message: Message
+    tenant: Tenant | None
 
 
 class StoredSpec(NamedTuple):
@@ -73,8 +77,10 @@ with_live_turn = sa.select(*state_columns(live_turn)).select_from(sessions.outer
 # A worker of the last release goes on writing to `summaries` until it is replaced.
 all_summaries = sa.union_all(*(sa.select(table).filter_by(session_id=text("id")) for table in (compactions, summaries)))
 
+_tenant = whole(tenants, "tenant", tenants.c.app_id == sessions.c.app_id, tenants.c.tenant_key == sessions.c.tenant_key)
+
 _TURN = Prepared(_with_turn, State)
-_FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last)), WithLastMessage)
+_FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last), _tenant), WithLastMessage)
 _SESSION = Prepared(with_live_turn.where(sessions.c.id == text("id")), State)
 _SPEC = Prepared(sa.select(specs).filter_by(id=text("id")), SpecSnapshot)
 _SUMMARY = Prepared(all_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
@@ -95,8 +101,8 @@ def visible(state: S | None, scope: Scope | None, what: str) -> S:
 class Store:
     def __init__(self, db: Database, lease: timedelta) -> None:
         self.db, self.lease = db, lease
-        # Snapshots never change, so this cannot be stale.
-        self._specs: LRUCache[str, StoredSpec] = LRUCache(SPEC_CACHE_BYTES, getsizeof=_weight)
+        # Snapshots never change, so this cannot be stale. They expire so that an erased one does not stay in memory.
+        self._specs: TTLCache[str, StoredSpec] = TTLCache(SPEC_CACHE_BYTES, SPEC_CACHE_SECONDS, getsizeof=_weight)
 
     def load_turn(self, scope: Scope | None, invocation_id: str) -> State:
         return visible(self.db.first(_TURN, id=invocation_id), scope, "Invocation")
@@ -126,6 +132,12 @@ class Store:
     def bytes_after(self, session: Session, sequence: int) -> int:
         """Of the messages that the model is to be sent."""
         return self.db.all(_BYTES_AFTER, id=session.id, after=sequence)[0].count
+
+    def prompt_tokens(self, session: Session, turn: Turn) -> int:
+        """A guess at the size of the turn's next request, for one who has not built it."""
+        summary = self.summary(session)
+        stored = self.bytes_after(session, summary.through_sequence if summary else 0)
+        return (stored + len(encode([summary, self.spec_as_sent(turn.spec_id)]))) // BYTES_A_TOKEN
 
     def discovered_tools(self, turn: Turn) -> list[McpTool] | None:
         return found.tools if (found := self.db.first(_DISCOVERY, id=turn.id)) else None

@@ -72,6 +72,10 @@ api_keys = Table(
     optional("session_id"),
     created(),
     optional("revoked_at", Time),
+    required("is_admin", Boolean, server_default=sa.false()),
+    optional("name"),
+    optional("expires_at", Time),
+    Index("api_keys_by_app", "app_id", "created_at", "id"),
 )
 
 provider_keys = Table(
@@ -96,6 +100,35 @@ signing_keys = Table(
     required("app_id", Text, sa.ForeignKey("apps.id"), unique=True),
     required("version", Integer),
     required("secret"),
+)
+
+tenants = Table(
+    "tenants",
+    metadata,
+    key("app_id"),
+    key("tenant_key"),
+    optional("spend_cap", JSON),
+    required("use_own_keys", Boolean, server_default=sa.false()),
+    required("suspended", Boolean, server_default=sa.false()),
+)
+
+# Of an Admin key's requests. Even the idempotency key is kept only as a digest, since it may name a person.
+receipts = Table("receipts", metadata, key("digest"), required("fingerprint", JSON), required("made"))
+
+# While one is pending, a trigger refuses any matching row of `sessions` or `guests`.
+erasures = Table(
+    "erasures",
+    metadata,
+    key(),
+    required("app_id"),
+    required("tenant_key"),
+    optional("user_key"),
+    required("sessions_erased", BigInteger),
+    required("shared_session_ids", JSON),
+    created(),
+    optional("due_at", Time),
+    optional("completed_at", Time),
+    partial("erasures_pending", "app_id", "tenant_key", where="completed_at IS NULL"),
 )
 
 agents = Table(
@@ -153,6 +186,7 @@ invocations = Table(
     required("provider"),
     required("model"),
     optional("user_key"),
+    optional("guest_key"),
     required("fingerprint", JSON),
     required("spec_id", Text, sa.ForeignKey("specs.id"), index=True),
     required("limits", JSON),
@@ -283,8 +317,61 @@ model_calls = Table(
     required("day", Date),
     *(required(name, Integer) for name in ("invocations", *TOKEN_COUNTS)),
     required("estimated_cost", Numeric),
+    sa.Column("is_in_ledger", Boolean, server_default=sa.false()),  # or a trigger enters it, for the last release
     Index("model_calls_by_day", "app_id", "day"),
 )
+
+guests = Table(
+    "guests", metadata, key("app_id"), key("tenant_key"), key("user_key"), owner(primary_key=True, index=True)
+)
+
+
+def entry_columns() -> list[sa.Column[Any]]:
+    return [
+        *(required(name) for name in ("id", "app_id", "tenant_key", "agent_key", "session_id", "provider", "model")),
+        *(optional(name) for name in ("user_key", "invocation_id", "purpose", "credential_source")),
+        required("occurred_at", Time),
+        *(required(name, BigInteger) for name in (*TOKEN_COUNTS, "web_searches")),
+        optional("estimated_cost_usd", Numeric),
+        required("estimated", Boolean),
+    ]
+
+
+# Commits add to the inbox, which makes none wait for another. One statement at a time posts from it to the rest.
+ledger_inbox = Table("ledger_inbox", metadata, *entry_columns(), sa.PrimaryKeyConstraint("app_id", "tenant_key", "id"))
+
+ledger = Table(
+    "ledger",
+    metadata,
+    *entry_columns(),
+    required("position", BigInteger, sa.Identity()),
+    sa.PrimaryKeyConstraint("id"),
+    Index("ledger_by_app", "app_id", "position"),
+    Index("ledger_by_tenant", "app_id", "tenant_key", "position"),
+    partial("ledger_by_user", "app_id", "tenant_key", "user_key", where="user_key IS NOT NULL"),
+)
+
+
+KIND_OF_CALL = ("agent_key", "provider", "model", "credential_source")
+
+
+def daily_totals(name: str, *finer: str) -> Table:
+    """What is unknown is the empty string here."""
+    return Table(
+        name,
+        metadata,
+        *(key(column) for column in ("app_id", "tenant_key", *finer)),
+        key("day", Date),
+        key("kind", sa.LargeBinary),  # a digest of the next four, with which an index entry could be too long
+        *(required(column) for column in KIND_OF_CALL),
+        *(required(column, BigInteger) for column in ("calls", "unpriced_calls", *TOKEN_COUNTS, "web_searches")),
+        required("estimated_cost_usd", Numeric),
+        *(required(column, BigInteger) for column in ("first_position", "last_position")),
+        Index(f"{name}_by_day", "app_id", "day"),
+    )
+
+
+tenant_days, user_days = daily_totals("tenant_days"), daily_totals("user_days", "user_key")
 
 tries = Table(
     "tries", metadata, owner(primary_key=True), key("invocation_id"), key("started_at", Time), required("record", JSON)

@@ -12,7 +12,7 @@ from tasks.troubles import Troubles
 REDIS_ERRORS = (redis.RedisError, OSError)
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
 
-# `events` carries previews and notices to the API; `stops`, the tokens of lost leases to workers.
+# `events` carries signals to the API; `stops`, the tokens of lost leases and the IDs of erased Sessions to workers.
 Channel = Literal["events", "stops"]
 
 

@@ -58,8 +58,8 @@ class Sender:
         self._signals.append(signal)
         self._wake_sender()
 
-    def stop_worker(self, lease_token: str) -> None:
-        self._commands.append(Command("PUBLISH", "stops", lease_token.encode()))
+    def stop_worker(self, token_or_session_id: str) -> None:
+        self._commands.append(Command("PUBLISH", "stops", token_or_session_id.encode()))
         self._wake_sender()
 
     def wake(self, task: str, *ids: str, queue: str | None = None) -> None:

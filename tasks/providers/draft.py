@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from models.codec import deeper_than, dumps
 from models.domain.blocks import Native, ReplyBlock, Text, ToolUse
+from models.domain.usage import Usage
 from models.ids import new_id
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.wire import parse
@@ -43,6 +44,7 @@ class Draft:
     def __init__(self, watcher: Watcher = unwatched) -> None:
         self.parts: list[Part] = []
         self.request_checksum: int | None = None  # of what was sent for it
+        self.prompt_usage: Usage | None = None  # if the provider tells it before the end
         self.began_at: float | None = None
         self._watcher, self._room = watcher, MAX_CHARACTERS
 

@@ -4,7 +4,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
@@ -13,6 +13,7 @@ import gevent
 from msgspec import structs
 
 from models.domain import deadlines
+from models.domain.ledger import Entry
 from models.domain.sessions import Session
 from models.domain.state import State
 from models.domain.tries import Try
@@ -20,7 +21,7 @@ from models.domain.turns import Failure, Turn
 from models.errors import Conflict, Unavailable
 from models.rules import lifecycle
 from models.rules.change import TurnChange
-from models.storage import tries
+from models.storage import ledger, tries
 from models.storage.retries import until_committed
 from tasks.runtime import Runtime
 from tasks.worker.heartbeat import Lease
@@ -39,6 +40,8 @@ class Checkpoints:
         self._keep(loaded := self._store.load_for_worker(lease.invocation_id))
         self.new_messages = [loaded.last_message]  # in hand, so not worth reading
         self.tries: list[Try] = []  # that go with the next commit
+        self.entries: list[Entry] = []  # likewise
+        self.tenant = loaded.tenant
 
     @property
     def session(self) -> Session:
@@ -78,12 +81,20 @@ class Checkpoints:
         attempt = partial(self._attempt, transition, checkpoint=secrets.token_hex(8))
         self._outlasting_outages(partial(until_committed, attempt))
 
-    def store_tries(self) -> None:
+    def store_tries(self, patience: float = 0) -> None:
         """Those that no commit has taken: before a pause, and once the lease is gone. What fails is kept."""
-        with suppress(Unavailable):
-            while self.tries:
-                tries.store_alone(self._store.db, self.tries[0])
-                del self.tries[0]
+        give_up_at = time.monotonic() + patience
+        while self.entries or self.tries:
+            try:
+                if self.entries:
+                    ledger.enter_alone(self._store.db, self.entries[0])
+                else:
+                    tries.store_alone(self._store.db, self.tries[0])
+                del (self.entries or self.tries)[0]
+            except (Conflict, Unavailable):
+                if time.monotonic() >= give_up_at:
+                    return
+                time.sleep(LONGEST_PAUSE_SECONDS)
 
     def wait_until_writable(self) -> None:
         """Before work that costs money, or has effects, and whose result could not be stored."""
@@ -112,7 +123,7 @@ class Checkpoints:
         if whole.is_empty:
             return
         change.turn.progress.checkpoint = checkpoint
-        whole.rows += self.tries
+        whole.rows += [*self.tries, *(structs.replace(entry, user_key=self.turn.speaker) for entry in self.entries)]
         try:
             self._store.commit(whole)
         except (Conflict, Unavailable):
@@ -124,7 +135,7 @@ class Checkpoints:
             self._state = structs.replace(change.after(), now=self._state.now)
             self.new_messages += change.new_messages
             self._effects.announce(whole)
-        self.tries = []
+        self.tries, self.entries = [], []
 
     def _keep(self, state: State) -> None:
         self._state, self._loaded_at = state, time.monotonic()

@@ -4,6 +4,7 @@ from functools import partial
 
 from models import catalog
 from models.domain.blocks import InputBlock, Text
+from models.domain.ledger import BYTES_A_TOKEN
 from models.domain.reply import Charge
 from models.domain.sessions import Compaction
 from models.domain.turns import Turn
@@ -16,11 +17,10 @@ from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Concessions
 from tasks.turn import prompting, summary_prompts
 from tasks.turn.checkpoints import Checkpoints
-from tasks.turn.context import BYTES_A_TOKEN, Context
+from tasks.turn.context import Context
 from tasks.turn.kit import Kit
 from tasks.turn.summary_prompts import SUMMARY
 from tasks.turn.trying import Trying
-from tasks.worker.shares import Share
 
 SMALLEST_PIECE_CHARACTERS = 4000
 UNDER_WAY = "\nThe summary includes the work that you have already done on the request above. Carry on from there."
@@ -46,11 +46,11 @@ def boundary(policy: Compaction | None, turn: Turn, context: Context, *, overflo
     return results[-1] + 1 if overflowed and results else None
 
 
-def compact(kit: Kit, run: Checkpoints, share: Share, context: Context, count: int, account: Account) -> bool:
+def compact(kit: Kit, run: Checkpoints, trying: Trying, context: Context, count: int, account: Account) -> bool:
     """Summarizes the oldest `count` entries. False if the model gave no whole summary."""
     session, turn, kept = run.session, run.turn, context.entries[count:]
     through = kept[0].sequence - 1 if kept else context.through
-    if not (summary := _Summarizer(Trying(kit.clients, run, share), run, account).summarize(context, count)):
+    if not (summary := _Summarizer(trying, run, account).summarize(context, count)):
         return False
     content: list[InputBlock] = [Text(SUMMARY.format(summary))]
     if through >= turn.first_sequence:  # the turn's own request stays word for word

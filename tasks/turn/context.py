@@ -9,6 +9,7 @@ from msgspec import structs
 
 from models.codec import encode
 from models.domain.blocks import Block, Medium, Reminder, Text, ToolResult, ToolUse, Written
+from models.domain.ledger import BYTES_A_TOKEN, TOKENS_A_MEDIUM
 from models.domain.pacing import breathe
 from models.domain.sessions import Message, Role, Session, Summary
 from models.domain.turns import Turn
@@ -17,7 +18,6 @@ from models.storage.store import Store
 from tasks.providers.conversation import Answer, Attachment, Entry, Item
 from tasks.turn import results
 
-BYTES_A_TOKEN, TOKENS_A_MEDIUM = 4, 1600
 KEPT_BYTES, KEPT_SECONDS = 128 << 20, 600
 LEFT_OUT = "This call was made and answered {}. Its result is not shown, because the model's provider refused it."
 OPENING = Text("(The conversation begins.)")  # most providers want the user to speak first
@@ -146,6 +146,9 @@ class Contexts:
 
     def __init__(self) -> None:
         self._recent: TTLCache[str, Context] = TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=_weight)
+
+    def forget(self, session_id: str) -> None:
+        self._recent.pop(session_id, None)
 
     @contextmanager
     def borrowed(self, session: Session) -> Iterator[Context]:

@@ -49,7 +49,7 @@ class ModelCaller:
 
     def __init__(self, kit: Kit, run: Checkpoints, share: Share, spec: Spec, context: Context) -> None:
         self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
-        self._trying, self._previewer = Trying(kit.clients, run, share), Previewer(kit.runtime.sender, run)
+        self.trying, self._previewer = Trying(kit, run, share), Previewer(kit.runtime.sender, run)
         self._without: defaultdict[int, Concessions] = defaultdict(Concessions)  # by route
         self.draft = Draft()  # of the last try, until its reply is stored
 
@@ -77,13 +77,14 @@ class ModelCaller:
         self.draft = Draft(_releasing(brake, self._previewer.next_try()))
         try:
             with brake.trying():
-                reply = self._trying.call(prompt, recipe, self.draft)
+                reply = self.trying.call(prompt, recipe, self.draft)
         except ProviderError as error:
             return self._after_failure(prompt, error, brake, patience)
         brake.release()
         runtime.sender.flush()
         faults = runtime.checker.faults(run.turn.app_id + run.turn.tenant_key, reply.calls, tools)
-        run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools, faults=faults))
+        is_at_cap = bool(reply.calls) and self.trying.meter.is_at_cap()
+        run.write(partial(decide.decide, reply=reply, spec=self._spec, tools=tools, faults=faults, is_at_cap=is_at_cap))
         self.draft = Draft()
         return None
 

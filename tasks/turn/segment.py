@@ -12,13 +12,14 @@ from models.access.credentials import key_of
 from models.domain.spec import Spec
 from models.domain.turns import Failure, Turn
 from models.errors import Refusal, Unavailable
-from models.rules import leases, lifecycle
+from models.rules import decide, leases, lifecycle
 from tasks.providers.account import Account
 from tasks.telemetry import tracing
 from tasks.turn import attachments, compaction
 from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.context import MAX_HISTORY_BYTES, Context
 from tasks.turn.kit import Kit
+from tasks.turn.metering import OverCap
 from tasks.turn.model_call import ModelCaller, TooLong
 from tasks.turn.tools import TurnTools
 from tasks.worker.heartbeat import Stopped
@@ -27,6 +28,7 @@ from tasks.worker.shares import Share
 log = structlog.get_logger()
 
 FEW_MESSAGES = 4
+LAST_RECORDS_SECONDS = 60
 NO_KEY = Failure("credential_unavailable", "The provider key that this turn is bound to is no longer available.")
 TOO_LARGE = Failure("context_window_exceeded", "The conversation is larger than any provider takes.")
 BROKEN = Failure("internal", "The turn could not be run. The worker's log has the cause.")
@@ -63,7 +65,7 @@ class Segment:
             while self._run.is_ours:
                 self._guarded_step()
         finally:
-            self._run.store_tries()
+            self._run.store_tries(patience=LAST_RECORDS_SECONDS)
             self._tools.close()
         self._context.extend(self._run.new_messages, self._run.turn.id)
 
@@ -74,6 +76,11 @@ class Segment:
         except Stopped:
             run.reload()  # the turn is still ours if it was told to hang up, or the drain's time is over
             self._release()
+        except OverCap as cap:
+            if cap.is_unpriced:
+                run.fail(decide.UNPRICED)
+            else:
+                run.write(partial(lifecycle.finish, reason="max_estimated_cost", spec=self._spec))
         except gevent.Timeout:
             run.write(lifecycle.fail_if_overdue)
         except Unavailable:
@@ -151,7 +158,7 @@ class Segment:
             return False
         if self._kit.brakes.of(account, run.turn.route.model).failure and not overflowed:  # the provider is down
             return False
-        if compaction.compact(self._kit, run, self._share, self._context, count, account):
+        if compaction.compact(self._kit, run, self._model.trying, self._context, count, account):
             return True
         self._cannot_summarize.add(run.turn.progress.route)
         return not run.is_ours

@@ -12,11 +12,12 @@ from models.domain.tries import ProviderFault, Purpose, Recipe, Record, Try
 from models.domain.usage import Usage
 from tasks.providers import calling
 from tasks.providers.account import Account
-from tasks.providers.clients import Clients
 from tasks.providers.draft import Draft
 from tasks.providers.failures import Cause, ProviderError
 from tasks.providers.prompt import Prompt
 from tasks.turn.checkpoints import Checkpoints
+from tasks.turn.kit import Kit
+from tasks.turn.metering import Meter
 from tasks.worker.shares import Share
 
 log = structlog.get_logger()
@@ -25,8 +26,9 @@ MAX_WORDS_CHARACTERS = 2000
 
 
 class Trying:
-    def __init__(self, clients: Clients, run: Checkpoints, share: Share) -> None:
-        self._clients, self._run, self._share = clients, run, share
+    def __init__(self, kit: Kit, run: Checkpoints, share: Share) -> None:
+        self._clients, self._run, self._share = kit.clients, run, share
+        self.meter = Meter(kit.runtime.db, run)
 
     def call(self, prompt: Prompt, recipe: Recipe, draft: Draft) -> Reply:
         run = self._run
@@ -39,16 +41,22 @@ class Trying:
             outcome="cut_off",  # if the turn is stopped in the middle
             recipe=recipe,
         )
-        with run.until_deadline(), self._share.calling(prompt.provider), self._timed(record, draft):
-            try:
-                reply = calling.call(self._clients, prompt, draft)
-            except ProviderError as error:
-                _log(prompt, error, record.purpose)
-                record.outcome = "cut_off" if error.cause is Cause.CUT_OFF else "failed"
-                record.error, record.usage = _fault(error, prompt.account), _usage(error.charge, prompt)
-                raise
-            record.outcome, record.usage = "ok", _usage(reply.charge, prompt)
-            return reply
+        with run.until_deadline(), self._share.calling(prompt.provider):
+            self.meter.admit(prompt)
+            with self._timed(record, draft), self.meter.measuring(prompt, draft, record.purpose) as charges:
+                charges.append((reply := self._ask(prompt, draft, record)).charge)
+                return reply
+
+    def _ask(self, prompt: Prompt, draft: Draft, record: Record) -> Reply:
+        try:
+            reply = calling.call(self._clients, prompt, draft)
+        except ProviderError as error:
+            _log(prompt, error, record.purpose)
+            record.outcome = "cut_off" if error.cause is Cause.CUT_OFF else "failed"
+            record.error, record.usage = _fault(error, prompt.account), _usage(error.charge, prompt)
+            raise
+        record.outcome, record.usage = "ok", _usage(reply.charge, prompt)
+        return reply
 
     @contextmanager
     def _timed(self, record: Record, draft: Draft) -> Iterator[None]:

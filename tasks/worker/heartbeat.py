@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,7 +50,8 @@ class Lease:
 
 
 class Heartbeat:
-    def __init__(self, settings: Settings, link: Link) -> None:
+    def __init__(self, settings: Settings, link: Link, forget_session: Callable[[str], None]) -> None:
+        self._forget_session = forget_session
         self._link, self._lease = link, settings.lease
         self._period = settings.lease_seconds / BEATS_A_LEASE
         # A connection of its own, so that it never queues behind turns, and soon replaced if its backend freezes.
@@ -88,9 +89,11 @@ class Heartbeat:
         for lease in self._held.values():
             lease.stop()
 
-    def _on_stop(self, token: bytes) -> None:
-        if lease := self._held.get(token.decode()):
+    def _on_stop(self, name: bytes) -> None:
+        if lease := self._held.get(name.decode()):
             lease.stop()
+        else:
+            self._forget_session(name.decode())
 
     def _keep_beating(self) -> None:
         pause = self._period

@@ -4,6 +4,7 @@ import pytest
 import requests
 
 from models.access import api_keys
+from models.ids import new_id
 from tests.conversations.support import DIGEST, IMAGE, text
 from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
 
@@ -21,6 +22,13 @@ def write(status):
 
 ANY_KEY = (200,) * 7 + (401,)
 APP_WIDE = (200, 403, 403, 403, 403, 403, 404, 401)
+BEYOND_A_SESSION = (200, 200, 200, 200, 403, 403, 200, 401)
+OF_ADMINS = (
+    *("POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{key_id}", "POST /v1/signing-keys"),
+    *("PUT /v1/provider-keys/{provider}", "GET /v1/provider-keys", "DELETE /v1/provider-keys/{provider}"),
+    *("GET /v1/deliveries", "POST /v1/deliveries/{delivery_id}/retry", "PATCH /v1/tenants/{tenant_key}"),
+    *("POST /v1/erasures", "GET /v1/erasures/{erasure_id}"),
+)
 ROUTES = {
     "GET /v1/identity": ANY_KEY,
     "GET /v1/models": ANY_KEY,
@@ -56,6 +64,12 @@ ROUTES = {
     f"DELETE {SESSION}": write(204),
     "POST /v1/sessions": (201, 403, 201, 201, 403, 403, 201, 401),
     "POST /v1/mcp/list-tools": (502, 403, 502, 502, 502, 502, 502, 401),
+    "GET /v1/usage/records": BEYOND_A_SESSION,
+    "GET /v1/usage/summary": BEYOND_A_SESSION,
+    "GET /v1/tenants": BEYOND_A_SESSION,
+    "GET /v1/tenants/{tenant_key}": (200, 200, 200, 403, 403, 403, 404, 401),
+    "GET /v1/export": (200, 403, 200, 200, 200, 200, 200, 401),
+    **dict.fromkeys(OF_ADMINS, (403,) * 7 + (401,)),
 }
 
 
@@ -97,9 +111,9 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         "POST /v1/sessions": {},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
-    method, path = route.format(
-        **turn.ack, **nudge, provider="openai", model_id="m", number=1, digest=DIGEST, tool_call_id=call
-    ).split()
+    names = {"provider": "openai", "model_id": "m", "number": 1, "digest": DIGEST, "tenant_key": "acme"}
+    ids = {"tool_call_id": call, "key_id": new_id("cred"), "erasure_id": new_id("ersr"), "delivery_id": "d"}
+    method, path = route.format(**turn.ack, **nudge, **names, **ids).split()
     # The refused go first, and an erasure can succeed only once.
     cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
     for status, kind, caller in cases[: 6 if method == "DELETE" else None]:

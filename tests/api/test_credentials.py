@@ -1,6 +1,7 @@
 import pytest
 
 from models.access import provider_keys
+from models.access.apps import app_id
 from models.domain.routes import Key
 from tests.support.api import LOOKUP, Script, calling, turn_body, unique
 
@@ -25,9 +26,9 @@ def key_used(api, **members):
 
 def test_the_order_is_header_then_app_then_platform(api, db):
     assert key_used(api) == ("platform", "platform-anthropic")
-    provider_keys.store(db, api.app, "anthropic", "acme", Key("of-tenant"))
+    provider_keys.store(db, app_id(db, api.app), "anthropic", "acme", Key("of-tenant"))
     assert key_used(api, tenant_key="acme") == ("platform", "platform-anthropic")
-    provider_keys.store(db, api.app, "anthropic", "", Key("of-app"))
+    provider_keys.store(db, app_id(db, api.app), "anthropic", "", Key("of-app"))
     assert key_used(api, tenant_key="acme") == ("app_byok", "of-app")
     assert key_used(api, tenant_key="acme", **source("tenant_byok")) == ("tenant_byok", "of-tenant")
     assert key_used(api, **source("platform")) == ("platform", "platform-anthropic")
@@ -66,7 +67,7 @@ def test_a_turn_keeps_its_version_of_a_key_until_it_is_revoked(api, stack, db):
     script = Script(calling("lookup"), calling("lookup"), {"say": "ok"})
     turn = api.admit_body(body := turn_body(script, spec={"tools": [LOOKUP]}, **source("app_byok")))
     calls = turn.pending_calls()
-    assert provider_keys.store(db, api.app, "anthropic", "", Key("newer")) == key_id
+    assert provider_keys.store(db, app_id(db, api.app), "anthropic", "", Key("newer")) == key_id
     turn.answer(*calls)
     calls = turn.pending_calls()
     assert key_id in (listed := stack.cli("provider-keys", "list")) and secret not in listed + stack.dump()

@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from tests.client.support import MODEL, lookup
 from tests.conversations.support import IMAGE, PIXELS
 from tests.support.api import LOOKUP, Script, calling, unique
+from tests.support.peers import reply
+from tests.support.stack import eventually
 from tests.tools.test_approvals import PAY
 
 SPEC = {"model": {"provider": "anthropic", "id": "claude-sonnet-5"}, "tools": [LOOKUP, PAY]}
@@ -98,20 +100,48 @@ def use_lookups(client, mcp_url):
     assert typed(client.get_current_identity()).authentication.effective_profile == "Runtime"
 
 
-def test_every_served_operation_has_a_method_and_is_used_here(client, api, mcp_url):
+def use_keys(client, target):
+    made = typed(client.create_key("viewer", tenant_key="a/b", name="reports"))
+    assert client.revoke_key(made.id) is None
+    assert [(typed(key).id, bool(key.revoked_at)) for key in client.list_keys(tenant_key="a/b")] == [(made.id, True)]
+    assert [typed(client.set_provider_key("openai", "own", tenant_key="a/b"))] == list(client.list_provider_keys())
+    client.revoke_provider_key("openai", tenant_key="a/b")
+    assert typed(client.create_signing_key()).version == 1
+    client.run("hello", model=MODEL, tenant_key="a/b", notify={"url": target.url})
+    [failed] = typed(eventually(lambda: list(client.list_deliveries())))
+    client.retry_delivery(failed.id)
+    target.wait_for(2)
+
+
+def use_tenants(client):
+    assert typed(client.update_tenant("a/b", spend_cap={"usd": 5, "period": "day"})).spend_cap.usd == 5
+    assert [client.update_tenant("a/b", spend_cap=None)] == list(client.list_tenants())
+    [record] = typed(list(client.list_usage_records(tenant_key="a/b")))
+    [total] = typed(client.get_usage_summary(["model", "day"], tenant_key="a/b", start_date=record.occurred_at.date()))
+    assert total.estimated_cost_usd == record.estimated_cost_usd == client.get_tenant("a/b").spent_usd
+    assert len(list(client.export_sessions(tenant_key="a/b"))) == 6
+    assert len(list(client.list_invocations(tenant_key="a/b", created_before=record.occurred_at))) == 1
+    assert typed(client.get_erasure(client.create_erasure(tenant_key="a/b").id)).tenant_key == "a/b"
+
+
+@pytest.mark.parametrize("flavour", ["sync", "async"])
+def test_every_served_operation_has_a_method_and_is_used_here(connect, flavour, api, admin, mcp_url, endpoint):
+    client = connect(flavour, key=admin.key)
     session = typed(client.create_session(session_options={"metadata": {"a": "1"}}))
     use_turns(client, session.id)
     use_session(client, session.id)
     use_fork(client, session.id)
     use_lookups(client, mcp_url)
     assert client.delete_session(session.id) is None
+    use_keys(client, endpoint(reply(status=400), reply()))
+    use_tenants(client)
 
     paths = requests.get(f"{api.url}/openapi.json").json()["paths"]
     served = [(path, verb, said) for path in paths for verb, said in paths[path].items() if "operationId" in said]
     assert served
     for path, verb, said in served:
         assert callable(getattr(client, re.sub("([A-Z])", r"_\1", said["operationId"]).lower()))
-        pattern = re.sub("{.*?}", "[^/]+", path.replace("{model_id}", ".+"))
+        pattern = re.sub("{.*?}", "[^/]+", re.sub("{model_id}|{tenant_key}", ".+", path))
         sent = (each.url.path for each in client.wire.requests if each.method == verb.upper())
         assert any(re.fullmatch(pattern, each) for each in sent), f"{verb} {path}"
 

@@ -85,10 +85,11 @@ def change_of(store, turn):
 
 
 def test_a_plain_turn_is_three_writes_and_two_reads(runtime, store, admit, statements):
-    turns = Turns(Kit.of(runtime, Drain()), Heartbeat(runtime.settings, runtime.link), Fitness(runtime))
+    kit = Kit.of(runtime, Drain())
+    turns = Turns(kit, Heartbeat(runtime.settings, runtime.link, kit.contexts.forget), Fitness(runtime))
     turns.run(admit().id, "lane")  # fills the caches
     statements.clear()
-    turns.run(turn_id := admit(Script()).id, "lane")
+    turns.run(turn_id := admit(Script(), tenant_key="acme").id, "lane")
     assert len(statements) == 5
     state = store.load_turn(None, turn_id)
     assert (state.turn.status, state.session.version) == ("completed", 3)  # each write is a version

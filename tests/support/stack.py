@@ -151,9 +151,9 @@ class Stack:
             cursor.execute(statement, parameters or None)
             return cursor.fetchall() if cursor.description else None
 
-    def dump(self):
-        """Every row of every table, as text."""
-        tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    def dump(self, but=" "):
+        """Every row of every table, as text, but of those whose names begin so."""
+        tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND NOT tablename ^@ %s", but)
         return "\n".join(row for (table,) in tables for (row,) in self.sql(f"SELECT t::text FROM {table} t"))
 
     def close(self):

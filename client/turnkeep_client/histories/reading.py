@@ -32,13 +32,14 @@ class Step:
 
     index: int
     message: Json
-    results: list[Json] = field(default_factory=list)
+    answers: list[Json] = field(default_factory=list)  # whole `tool` messages
+    results: list[Json] = field(default_factory=list)  # blocks, for one more
 
     @property
     def messages(self) -> list[Json]:
-        if not self.results:
-            return [self.message]
-        return [self.message, self.message | {"role": "tool", "content": self.results}]
+        marks = {name: value for name, value in self.message.items() if name != "phase"}
+        last = [marks | {"role": "tool", "content": self.results}] if self.results else []
+        return [self.message, *self.answers, *last]
 
 
 class History:

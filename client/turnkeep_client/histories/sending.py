@@ -45,7 +45,7 @@ class Importing(SessionOperations):
         key = idempotency_key or hashlib.sha256(to_json([step.messages for step in history.steps])).hexdigest()
         session_id = session_id or (await self.create_session(**{"agent_key": DEFAULT_AGENT, **given(naming)})).id
         last_asked = max((at for at, step in enumerate(history.steps) if step.message["role"] == "user"), default=0)
-        for number, batch in enumerate([*_batches(history.steps[:last_asked]), *_batches(history.steps[last_asked:])]):
+        for number, batch in enumerate([*batches(history.steps[:last_asked]), *batches(history.steps[last_asked:])]):
             last_turn = await self._send_batch(session_id, batch, f"{key}/{number}", history.losses)
             count += sum(len(step.messages) for step in batch)
         losses = sorted(history.losses, key=lambda loss: loss.index)
@@ -69,7 +69,7 @@ class Importing(SessionOperations):
                 losses.append(Loss(index, "an attachment that" + refusal.message.removeprefix(path).rstrip(".")))
 
 
-def _batches(steps: list[Step]) -> Iterator[list[Step]]:
+def batches(steps: list[Step]) -> Iterator[list[Step]]:
     batch: list[Step] = []
     count = weight = 0
     for step in steps:

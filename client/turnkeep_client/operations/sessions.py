@@ -55,10 +55,15 @@ class SessionOperations:
         return AsyncListing(self._transport, Page[Message], path("sessions", session_id, "messages"), **filters)
 
     async def add_session_messages(
-        self, session_id: str, messages: Sequence[Json], *, idempotency_key: str | None = None
+        self,
+        session_id: str,
+        messages: Sequence[Json],
+        *,
+        idempotency_key: str | None = None,
+        replaces: str | None = None,
     ) -> list[Message]:
         """Adds messages in turnkeep's own shape, with no model call. `import_messages` takes other shapes."""
-        body = {"idempotency_key": or_new_key(idempotency_key), "messages": messages}
+        body = {"idempotency_key": or_new_key(idempotency_key), "messages": messages, "replaces": replaces}
         route = path("sessions", session_id, "messages")
         return (await self._transport.post(replies.AddedMessages, route, body)).messages
 

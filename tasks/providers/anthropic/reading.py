@@ -61,7 +61,12 @@ class OutputDetails(Shape):
     thinking_tokens: Count = None
 
 
+class ServerToolCounts(Shape):
+    web_search_requests: Count = None
+
+
 class Counts(Shape):
+    server_tool_use: ServerToolCounts | None = None
     input_tokens: Count = None
     output_tokens: Count = None
     cache_creation_input_tokens: Count = None
@@ -92,6 +97,7 @@ def read(events: Iterator[Json], prompt: Prompt, draft: Draft) -> Reply:
         elif event.type == "message_start" and (message := event.message):
             counts, served_model, stop_reason = message.usage or {}, message.model or served_model, message.stop_reason
             blocks = {index: _begin(block, draft) for index, block in enumerate(message.content or ())}
+            draft.prompt_usage = _usage(convert(counts, Counts)) if counts else None
         elif event.type == "message_delta":
             counts |= present(**event.usage or {})
             stop_reason = (event.delta and event.delta.stop_reason) or stop_reason
@@ -99,15 +105,18 @@ def read(events: Iterator[Json], prompt: Prompt, draft: Draft) -> Reply:
             break
     if not (is_whole or stop_reason):
         raise ProviderError(Cause.CUT_OFF)
-    charge = Charge(served_model, _usage(convert(counts, Counts)))
+    counted = convert(counts, Counts)
+    results = [
+        block.as_sent.get("content") for block in blocks.values() if block.start.type == "web_search_tool_result"
+    ]
+    charge = Charge(served_model, _usage(counted), _paid_searches(counted, results))
     if stop_reason in FAILURES:
         raise ProviderError(FAILURES[stop_reason], charge=charge)
     stop = STOPS.get(stop_reason or "", "done")
     content = [
         finished for block in blocks.values() for finished in _finish(block, prompt.provider, was_cut=stop == "length")
     ]
-    searches = sum(block.start.type == "web_search_tool_result" for block in blocks.values())
-    return Reply(_mark_unpaired(content, prompt.provider), stop, charge, searches, max_tokens(prompt))
+    return Reply(_mark_unpaired(content, prompt.provider), stop, charge, len(results), max_tokens(prompt))
 
 
 def _begin(as_sent: Json, draft: Draft) -> OpenBlock:
@@ -166,6 +175,12 @@ def _mark_unpaired(content: list[ReplyBlock], provider: str) -> list[ReplyBlock]
         else block
         for block, native in zip(content, natives, strict=True)
     ]
+
+
+def _paid_searches(counts: Counts, results: list[Any]) -> int:
+    """One that failed has an object for its result, and is not charged."""
+    reported = (counts.server_tool_use or ServerToolCounts()).web_search_requests
+    return sum(isinstance(result, list) for result in results) if reported is None else reported
 
 
 def _usage(counts: Counts) -> Usage:
