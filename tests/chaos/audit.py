@@ -10,11 +10,14 @@ from tests.chaos.installation import SERVICES
 
 
 async def read_back(run, installation, receiver, host):
-    by_key, logged = defaultdict(list), defaultdict(Counter)
+    by_key, ledger, logged = defaultdict(list), defaultdict(list), defaultdict(Counter)
     async with asyncio.timeout(PATIENCE_SECONDS):
         async for page in host.pages("/v1/invocations", limit=200):
             for invocation in page["items"]:
                 by_key[invocation["metadata"]["key"]].append(invocation)
+        async for page in host.pages("/v1/usage/records", limit=1000):
+            for record in page["items"]:
+                ledger[record["invocation_id"]].append(record)
     for name in SERVICES:
         for entry in _log_entries(installation.stack.log(name)):
             logged[entry.get("invocation_id")][entry["event"]] += 1
@@ -24,7 +27,7 @@ async def read_back(run, installation, receiver, host):
         async with asyncio.timeout(PATIENCE_SECONDS):
             await _read_session(session, host)
             for turn in (turn for turn in session.turns if turn.acks):
-                turn.invocations, turn.logged = by_key[turn.plan.key], logged[turn.id]
+                turn.invocations, turn.ledger, turn.logged = by_key[turn.plan.key], ledger[turn.id], logged[turn.id]
                 turn.callbacks = receiver.accepted["callback", turn.plan.key]
                 turn.notifications = receiver.accepted["notify", turn.plan.key]
                 turn.model_calls = await model_calls(installation, host, turn)

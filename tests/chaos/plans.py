@@ -31,7 +31,7 @@ class Plan(Struct):
 
     @property
     def input(self):
-        return "@@" + json.dumps({"tag": self.key, "steps": self.steps})
+        return "@@" + json.dumps({"tag": self.key, "steps": self.steps, "numbered": True})
 
     def step(self, index):
         """The last repeats, as when a nudge makes the turn go on."""

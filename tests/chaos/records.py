@@ -43,6 +43,7 @@ class Turn(Struct):
     replacements: list[dict] = []  # the changes that say so, which are not among the others
     nudges: list[dict] = []
     model_calls: list[dict] = []
+    ledger: list[dict] = []
     logged: Counter[str] = field(default_factory=Counter)  # the workers' log events about it
 
     @property

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.chaos.checks.endings import lost_leases
+from tests.chaos.checks.money import paid_calls
 from tests.chaos.checks.outside import late_calls
 
 SHOWN_OF_EACH_CHECK = 10
@@ -20,6 +21,7 @@ def figures(run):
         "lost leases": sum(len(lost_leases(turn)) for turn in turns),
         "model calls": f"{calls.total()}: {_tally(calls)}",
         "late model calls": sum(late for turn in turns for _, late in late_calls(turn)),
+        "ledger": _ledger(turns),
         "messages": sum(len(turn.messages) for turn in turns),
         "tool results": sum(len(turn.accepted_results) for turn in turns),
         "nudges": _tally(Counter(nudge["status"] for turn in turns for nudge in turn.nudges)),
@@ -46,6 +48,15 @@ def _call_outcomes(turn):
     for index, count in Counter(call["step"] for call in turn.model_calls).items():
         scripted = ["stalled" if how == "stall" else "failed" for how in turn.plan.step(index).get("fail", [])]
         yield from [*scripted, "needed", *["repeated"] * count][:count]
+
+
+def _ledger(turns):
+    records = [record for turn in turns for record in turn.ledger]
+    surplus = [len(turn.ledger) - paid_calls(turn) for turn in turns]
+    return (
+        f"{len(records)} records, {sum(record['estimated'] for record in records)} of them estimated; "
+        f"{-sum(n for n in surplus if n < 0)} calls missed, {sum(n for n in surplus if n > 0)} estimated but never made"
+    )
 
 
 def _deliveries(bodies):

@@ -19,7 +19,11 @@ def answers(call_id, content):
 
 
 def model_call(step, at, body=""):
-    return {"step": step, "at": at, "body": body, "refused": None}
+    return {"step": step, "at": at, "body": body, "refused": None, "was_accepted": True, "finished_at": at + 1}
+
+
+def billed(number, estimated=False):
+    return {"output_tokens": number, "estimated": estimated}
 
 
 def changes(*history):
@@ -68,5 +72,6 @@ def sound_run():
         changes=history,
         nudges=[{"id": "npin_1", "status": "drained", "drained_message_sequence": 5}],
         model_calls=[model_call(0, at=10), model_call(1, at=20, body="shipped hurry")],
+        ledger=[billed(1), billed(2)],
     )
     return Run([Session("s0", [turn], messages, history)])

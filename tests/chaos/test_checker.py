@@ -6,7 +6,7 @@ import pytest
 
 from tests.chaos import checks
 from tests.chaos.records import Turn
-from tests.chaos.sample import answers, changes, model_call, says, sound_run
+from tests.chaos.sample import answers, billed, changes, model_call, says, sound_run
 
 
 @pytest.fixture(scope="session")
@@ -114,6 +114,15 @@ DOCTORED = {
         "never approved": lambda turn: turn.messages[1]["content"][2].update(name="pay"),
     },
     "leased_once": {"twice": lambda turn: turn.leases.extend([("tcal_lookup", 1)] * 2)},
+    "replies_in_ledger": {
+        "stored": lambda turn: (turn.ledger.pop(), lose_lease(turn, 5)),
+        "discarded": lambda turn: turn.model_calls.append(model_call(1, at=19)),
+    },
+    "nothing_billed_twice": {
+        "twice": lambda turn: (turn.ledger.append(billed(2)), lose_lease(turn, 5)),
+        "never made": lambda turn: (turn.ledger.append(billed(3)), lose_lease(turn, 5)),
+        "estimated too": lambda turn: turn.ledger.append(billed(0, estimated=True)),
+    },
     "turns_in_order": {"another in between": lambda turn: turn.messages[2].update(invocation_id="invk_2")},
     "replaced_once_and_unseen": {
         "not told": lambda turn: setattr(turn, "replaces", turn.id),
@@ -131,6 +140,10 @@ ALLOWED = {
         "retried before the checkpoint": lambda turn: turn.model_calls.append(model_call(0, at=9)),
         "sent by a thawed worker": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, at=22))),
     },
+    "replies_in_ledger": {
+        "died with it": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, 19)))
+    },
+    "nothing_billed_twice": {"a guess": lambda turn: (lose_lease(turn, 5), turn.ledger.append(billed(0, True)))},
     "stop_kept_preview": {"more was said": lambda turn: stop_after(turn, "step 1:")},
     "notifications_delivered": {"sent again": lambda turn: turn.notifications.append(turn.notifications[0])},
     "tool_results_kept": {"called back again": lambda turn: turn.callbacks.append(turn.callbacks[0])},

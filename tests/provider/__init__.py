@@ -23,6 +23,7 @@ A step's members, all optional:
 A tool's `input` may be a string, which is sent as it is. A script may also have these members:
 
     window    the most tokens that a request may have, at four bytes each
+    numbered  each reply reports, as its output tokens, its place in the log, from 1
     summary   the step for a request that offers no tools. The others then take the steps in the order they come.
 
 GET /_log/TAG returns the requests seen under a tag.

@@ -80,6 +80,8 @@ class Exchange:
         is_hindered = step.get("tools") and not may_call_tools and not step.get("insist")
         self.step = {"say": "no tools left"} if is_hindered else step
         self.output_tokens = self.step.get("out", self.step.get("deltas", 10))
+        if script.get("numbered"):
+            self.output_tokens = len(LOG[tag]) + 1
         if tag:
             self.record = {
                 "step": index,
@@ -147,6 +149,7 @@ class Exchange:
     @asynccontextmanager
     async def streaming(self):
         self.response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        self.record["was_accepted"] = True
         await self.response.prepare(self.request)
         try:
             with suppress(CutOff):

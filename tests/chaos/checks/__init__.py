@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.chaos.checks import conversations, endings, outside, tools, transcripts
+from tests.chaos.checks import conversations, endings, money, outside, tools, transcripts
 
 OF_TURNS = [
     endings.one_turn_per_key,
@@ -19,6 +19,8 @@ OF_TURNS = [
     conversations.stop_kept_preview,
     tools.approvals_kept,
     tools.leased_once,
+    money.replies_in_ledger,
+    money.nothing_billed_twice,
 ]
 OF_SESSIONS = [
     transcripts.numbered_without_gaps,
