@@ -57,3 +57,12 @@ def test_the_manual(run_samples, signing_secret, serve_https, monkeypatch):
 
 def test_the_keyless_model_that_the_docs_name_exists(sync_client):
     assert sync_client.run("hi", model="echo/echo").text.endswith("You said: hi")
+
+
+def test_a_customers_life(run_samples, admin, monkeypatch, tmp_path):
+    monkeypatch.setenv("TURNKEEP_API_KEY", admin.key)
+    monkeypatch.chdir(tmp_path)
+    printed = run_samples("docs/customers.md")[1]
+    assert re.fullmatch(r"claude-sonnet-5: 1 calls, \$0\.000[1-9]", printed.pop(3))
+    assert printed == ["ok", "spend_cap_reached", "tenant_byok", "2 Sessions erased", "[None, None]"]
+    assert "Say hello." in (tmp_path / "acme.jsonl").read_text()

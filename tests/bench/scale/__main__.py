@@ -5,7 +5,7 @@ import sys
 import uvloop
 
 from tests.bench import load, systems
-from tests.bench.scale import conversations, database, deliveries, inputs, streams, tool_workers, turns
+from tests.bench.scale import business, conversations, database, deliveries, inputs, streams, tool_workers, turns
 from tests.support.stack import scripted_provider
 
 MEASUREMENTS = {
@@ -28,6 +28,9 @@ MEASUREMENTS = {
         conversations.stopping,
         tool_workers.tool_workers,
         tool_workers.typed_turns,
+        business.ledger,
+        business.caps,
+        business.export_and_erasure,
     )
 }
 
