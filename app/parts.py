@@ -26,7 +26,7 @@ class Parts:
         self.checker = runtime.checker
         authenticator = Authenticator(self.db)
         self.gate = Gate(authenticator, RateLimits(self.link, settings))
-        self.hub = Hub(self.db, self.link, authenticator, settings)
+        self.hub = Hub(self.db, self.link, self.sender, authenticator, settings)
         self.admissions = Admissions(self.store, settings)
         self.mcp = Mcp(runtime.egress)
         self.rebuilding = Semaphore()  # one request at a time, since each holds a whole history

@@ -47,7 +47,8 @@ class Worker:
         celery.amqp.queues.select_add(Queue(self._turns.own_queue, no_declare=True))  # so it leaves no key behind
         monitoring.install()
         signals.worker_shutting_down.connect(self._on_signal)
-        with running(self._runtime, self._presence, self._heartbeat, self._kit.clients, self._kit.mcp, self._turns):
+        lent = self._kit.clients, self._kit.mcp, self._kit.audiences
+        with running(self._runtime, self._presence, self._heartbeat, *lent, self._turns):
             tune_collector()
             yield
 

@@ -94,6 +94,7 @@ def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:
     while True:
         admitted = parts.admissions.admit(scope, asked, check_rate_once)
         if admitted.change:
+            parts.hub.watch(admitted.turn.session_id)  # before the worker starts, since a stream is likely to follow
             parts.effects.announce(admitted.change.whole)
             parts.sender.flush()  # so that the worker starts while the reply is written
         if not admitted.is_waiting_for_interrupt:

@@ -1,16 +1,18 @@
 """One Redis subscription and one Postgres poll for all of a process's streams and waiting claims."""
 
+import secrets
 from collections import Counter, defaultdict
 from itertools import count
 
 import gevent
 import msgspec
 import structlog
+from cachetools import TTLCache
 from gevent.pool import Group
 
 from app.streams.claimants import Claimants
 from app.streams.listener import Listener
-from app.streams.recent import Recent
+from app.streams.recent import Gap, Recent
 from models.access.api_keys import Authenticator
 from models.errors import Unavailable
 from models.reads import feed
@@ -18,7 +20,8 @@ from models.settings import Settings
 from models.storage import host_calls
 from models.storage.database import Database
 from tasks.bus.link import Link
-from tasks.bus.signals import ERASED, Notice, Offered, Signal
+from tasks.bus.sender import Sender
+from tasks.bus.signals import ERASED, Notice, Offered, Preview, Signal, Watch, Wish
 from tasks.bus.subscriber import listen
 
 log = structlog.get_logger()
@@ -29,23 +32,38 @@ _decode = msgspec.json.Decoder(list[Signal]).decode
 
 
 class Hub:
-    def __init__(self, db: Database, link: Link, authenticator: Authenticator, settings: Settings) -> None:
+    def __init__(
+        self, db: Database, link: Link, sender: Sender, authenticator: Authenticator, settings: Settings
+    ) -> None:
         self._db, self._link, self._authenticator = db, link, authenticator
         self.rotate_seconds, self.keepalive_seconds = settings.stream_rotate_seconds, settings.stream_keepalive_seconds
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._streams_by_key: Counter[str] = Counter()
+        self._sender, self._name = sender, ""
+        self._wishes: TTLCache[str, Wish] = TTLCache(100_000, TICK_SECONDS)  # just sent, by Session
+        self._heard: set[str] = set()  # the Sessions that have had a preview since the last tick
         self._recent, self.claimants = Recent(), Claimants()
         self.is_linked = self.is_closing = False
         self._running = Group()
 
     def start(self) -> None:
-        self._running.spawn(listen, self._link, "events", self._on_message, self._on_link)
+        self._name = secrets.token_hex(8)  # here, since processes may be forked from one
+        self._running.spawn(listen, self._link, ["events", f"previews:{self._name}"], self._on_message, self._on_link)
         self._running.spawn(self._poll)
 
     def stop(self) -> None:
         self._running.kill()
 
+    def watch(self, session_id: str, wish: Wish = "join") -> None:
+        """Tells the workers, unless they have just been told."""
+        last = self._wishes.get(session_id)
+        if last is None or (last != wish and (last, wish) != ("replay", "join")):
+            self._wishes[session_id] = wish
+            self._sender.watch(Watch(self._name, session_id, wish))
+
     def add(self, listener: Listener) -> None:
+        if listener.wants_previews:
+            self.watch(listener.session_id)
         self._listeners[listener.session_id].add(listener)
         self._streams_by_key[listener.key_digest] += 1
         for item in self._recent.of(listener.session_id):
@@ -80,10 +98,26 @@ class Hub:
         for signal in _decode(data):
             if isinstance(signal, Offered):
                 self.claimants.offer(signal.offer)
-                continue
-            self._recent.remember(signal)
-            for listener in self._listeners.get(signal.session_id, ()):
-                listener.put(signal)
+            elif isinstance(signal, Notice):
+                self._recent.note(signal)
+                self._tell(signal)
+            else:
+                self._on_preview(signal)
+
+    def _on_preview(self, preview: Preview) -> None:
+        self._heard.add(session_id := preview.session_id)
+        if session_id not in self._listeners and self._wishes.get(session_id, "leave") == "leave":
+            self._recent.drafts.pop(session_id, None)
+            return self.watch(session_id, "leave")
+        try:
+            if news := self._recent.take(preview):
+                self._tell(news)
+        except Gap:
+            self.watch(session_id, "replay")
+
+    def _tell(self, signal: Preview | Notice) -> None:
+        for listener in self._listeners.get(signal.session_id, ()):
+            listener.put(signal)
 
     def _on_link(self, is_linked: bool) -> None:
         self.is_linked = is_linked
@@ -95,6 +129,7 @@ class Hub:
         for tick in count():
             gevent.sleep(TICK_SECONDS)
             try:
+                self._remind_workers()
                 self._end_revoked()
                 self._find_lost_offers()
                 if tick % min(MOST_TICKS_A_POLL, 1 + len(self._listeners) // STREAMS_A_TICK) == 0:
@@ -103,6 +138,13 @@ class Hub:
                 pass
             except Exception:
                 log.exception("the poll for streams failed")
+
+    def _remind_workers(self) -> None:
+        """One that has started since a stream opened does not know of it."""
+        for listener in self.all():
+            if listener.is_due and listener.session_id not in self._heard:
+                self.watch(listener.session_id)
+        self._heard.clear()
 
     def _end_revoked(self) -> None:
         if revoked := {digest for digest in list(self._streams_by_key) if not self._authenticator.scope_of(digest)}:
@@ -117,5 +159,4 @@ class Hub:
     def _find_lost_notices(self) -> None:
         known = {session: min(each.steps for each in listeners) for session, listeners in self._listeners.items()}
         for session_id, steps in feed.moved(self._db, known).items() if known else ():
-            for listener in self._listeners.get(session_id, ()):
-                listener.put(Notice(session_id, ERASED if steps is None else steps))
+            self._tell(Notice(session_id, ERASED if steps is None else steps))

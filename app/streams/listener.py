@@ -19,11 +19,12 @@ def size(item: Item) -> int:
 
 
 class Listener:
-    __slots__ = ("has_mail", "inbox", "inbox_bytes", "key_digest", "session_id", "steps", "wants_previews")
+    __slots__ = ("has_mail", "inbox", "inbox_bytes", "is_due", "key_digest", "session_id", "steps", "wants_previews")
 
     def __init__(self, session_id: str, key_digest: str, wants_previews: bool) -> None:
         self.session_id, self.key_digest, self.wants_previews = session_id, key_digest, wants_previews
         self.steps = 0  # how far its stream has got
+        self.is_due = False  # whether previews may be on their way
         self.inbox: list[Item] = []
         self.inbox_bytes = 0
         self.has_mail = Event()

@@ -24,8 +24,17 @@ class Encoder(Protocol):
     def encode_long(self, event: events.LongTurnEnded) -> Iterator[bytes]: ...
 
 
-def respond(hub: Hub, stream: Stream, encoder: Encoder, *, status: int = 200, wants_previews: bool = True) -> Response:
-    listener = Listener(stream.session_id, presented_digest(), wants_previews)
+def respond(
+    hub: Hub,
+    stream: Stream,
+    encoder: Encoder,
+    *,
+    status: int = 200,
+    wants_previews: bool = True,
+    key_digest: str | None = None,
+) -> Response:
+    """It ends if its key is revoked, which by default is the one presented."""
+    listener = Listener(stream.session_id, key_digest or presented_digest(), wants_previews)
     chunks = _chunks(hub, listener, stream, encoder)
     return Response(chunks, status, sse.HEADERS, content_type="text/event-stream", direct_passthrough=True)
 
@@ -37,6 +46,7 @@ def _chunks(hub: Hub, listener: Listener, stream: Stream, encoder: Encoder) -> I
     try:
         while not stream.ending:
             listener.steps = stream.position.steps
+            listener.is_due = listener.wants_previews and stream.expects_previews
             keep_alive_at = sent_at + hub.keepalive_seconds
             patience = 0 if opening else min(keep_alive_at, rotate_at) - time.monotonic()
             _feed(hub, stream, ["read"] if stream.is_behind else listener.take(patience))

@@ -26,6 +26,10 @@ class Stream(ABC):
         self._offset: int | None = 0  # of its next preview; None once they are withdrawn
         self._has_previewed = False
 
+    @property
+    def expects_previews(self) -> bool:
+        return self._claim is not None
+
     @abstractmethod
     def read(self) -> None:
         """Catches up from Postgres."""
@@ -69,6 +73,10 @@ class Stream(ABC):
             self._try_id, self._offset = preview.try_id, 0
         if preview.try_id != self._try_id or self._offset is None:
             return
+        if preview.offset < self._offset:  # of a replay
+            if preview.next_offset <= self._offset:
+                return
+            preview = preview.beyond(self._offset)
         if preview.offset != self._offset:
             self._withdraw_previews(were_some_lost=True)
         elif preview.block:

@@ -15,7 +15,7 @@ from models.errors import not_found
 from models.reads.page_bytes import bounded
 from models.storage import tables
 from models.storage.database import Database
-from models.storage.queries import Id, Place, Query, page_of, visible_rows, whole
+from models.storage.queries import Id, Place, Query, page_of, texts, visible_rows, whole
 from models.storage.tables import IS_HEAD, invocations, nudges
 
 T = TypeVar("T")
@@ -33,6 +33,10 @@ class ListedSession(Session, kw_only=True):
 
 class NamedSession(Session, kw_only=True):
     agent_key: str | None
+
+
+_named = sa.select(invocations).where(invocations.c.id == sa.any_(texts("ids")))
+_BY_ID = bounded(_named.order_by(invocations.c.first_sequence), Turn, prepared=True)
 
 
 def agent_id(db: Database, scope: Scope, agent_key: str) -> str | None:
@@ -99,5 +103,4 @@ def sessions_oldest_first(
 
 def turns_by_id(db: Database, ids: list[str]) -> dict[str, Turn]:
     """The first page of them."""
-    query = sa.select(invocations).where(invocations.c.id.in_(ids)).order_by(invocations.c.first_sequence)
-    return {turn.id: turn for turn in db.all(bounded(query, Turn)) if turn}
+    return {turn.id: turn for turn in db.all(_BY_ID, ids=ids) if turn}

@@ -1,7 +1,7 @@
 """A process's way to Redis."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import redis
 
@@ -12,8 +12,8 @@ from tasks.troubles import Troubles
 REDIS_ERRORS = (redis.RedisError, OSError)
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
 
-# `events` carries signals to the API; `stops`, the tokens of lost leases and the IDs of erased Sessions to workers.
-Channel = Literal["events", "stops"]
+# The channels: `events` carries notices and offers to the API, and `previews:NAME` previews to one of its processes.
+# `watches` tells workers who wants those, and `stops` of lost leases and erased Sessions.
 
 
 class Link:

@@ -1,17 +1,19 @@
 """Sends to Redis in the background, so that no caller waits for it."""
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import gevent
 from gevent.event import Event
 from gevent.pool import Group
+from msgspec import structs
 from redis import ResponseError
 
 from models.codec import encode
 from tasks.bus import wake_ups
 from tasks.bus.link import RECONNECT_SECONDS, Link
-from tasks.bus.signals import Preview, Signal
+from tasks.bus.signals import Notice, Offered, Preview, Watch
 
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_COMMANDS, BATCH, LAST_WORDS_SECONDS = 100_000, 500, 2
@@ -23,13 +25,41 @@ class Command(NamedTuple):
     value: bytes
 
 
+class Signals:
+    """Those of one batch. A Session's notices keep their places before and after its previews."""
+
+    def __init__(self) -> None:
+        self.watches: list[Watch] = []
+        self.sessions: set[str] = set()
+        self._before: list[Notice | Offered] = []
+        self._after: list[Notice | Offered] = []
+        self._previews: defaultdict[str, list[Preview]] = defaultdict(list)  # by API process
+        self._last_previews: defaultdict[str, dict[str, Preview]] = defaultdict(dict)  # by Session, then process
+
+    def add(self, signal: Notice | Offered) -> None:
+        self.sessions.add(signal.session_id)
+        (self._after if signal.session_id in self._last_previews else self._before).append(signal)
+
+    def add_preview(self, process: str, preview: Preview) -> None:
+        lasts = self._last_previews[preview.session_id]
+        if (last := lasts.get(process)) and preview.continues(last):
+            last.text, last.ends = last.text + preview.text, preview.ends
+        else:
+            lasts[process] = own = structs.replace(preview)
+            self._previews[process].append(own)
+            self.sessions.add(preview.session_id)
+
+    def by_channel(self) -> list[tuple[str, Sequence[object]]]:
+        previews = [(f"previews:{process}", items) for process, items in self._previews.items()]
+        return [("watches", self.watches), ("events", self._before), *previews, ("events", self._after)]
+
+
 class Sender:
     """Whatever is queued during one round trip leaves together in the next, so load batches itself."""
 
     def __init__(self, link: Link) -> None:
         self._link, self._connection = link, link.own_connection()
-        self._signals: list[Signal] = []
-        self._last_preview: dict[str, Preview] = {}  # by turn, among those signals
+        self._signals = Signals()
         self._commands: deque[Command] = deque(maxlen=MAX_COMMANDS)
         self._has_work, self._is_idle, self._running = Event(), Event(), Group()
         self._is_idle.set()
@@ -46,16 +76,16 @@ class Sender:
         self._running.kill()
         self._connection.disconnect()
 
-    def preview(self, preview: Preview) -> None:
-        last = self._last_preview.get(preview.invocation_id)
-        if last and preview.continues(last):
-            last.text, last.ends = last.text + preview.text, preview.ends
-        else:
-            self._last_preview[preview.invocation_id] = preview
-            self.signal(preview)
+    def preview(self, process: str, preview: Preview) -> None:
+        self._signals.add_preview(process, preview)
+        self._wake_sender()
 
-    def signal(self, signal: Signal) -> None:
-        self._signals.append(signal)
+    def signal(self, signal: Notice | Offered) -> None:
+        self._signals.add(signal)
+        self._wake_sender()
+
+    def watch(self, watch: Watch) -> None:
+        self._signals.watches.append(watch)
         self._wake_sender()
 
     def stop_worker(self, token_or_session_id: str) -> None:
@@ -95,9 +125,8 @@ class Sender:
 
     def _send(self) -> None:
         """Only wake-ups are kept for the next try. Streams and heartbeats learn from Postgres what they miss."""
-        signals, self._signals = self._signals, []
-        self._last_preview.clear()
-        batch = [Command("PUBLISH", "events", encode(signals))] if signals else []
+        signals, self._signals = self._signals, Signals()
+        batch = [Command("PUBLISH", channel, encode(items)) for channel, items in signals.by_channel() if items]
         batch += [self._commands.popleft() for _ in range(min(len(self._commands), BATCH))]
         unsent = deque(batch)
         try:
@@ -106,7 +135,7 @@ class Sender:
             self._read_answers(unsent)
         finally:
             self._commands.extendleft(command for command in reversed(unsent) if command.verb == "LPUSH")
-        if signals and signals[0].session_id != signals[-1].session_id:
+        if len(signals.sessions) > 1:
             gevent.sleep(BUSY_PAUSE_SECONDS)
 
     def _read_answers(self, unsent: deque[Command]) -> None:

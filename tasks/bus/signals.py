@@ -2,13 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 
 from models.domain import views
 from models.domain.host_calls import Offer
 from models.domain.sessions import Position, Transition
 
 PreviewKind = Literal["text", "thinking", "tool_call"]
+Wish = Literal["join", "replay", "leave"]
 
 
 class TryId(NamedTuple):
@@ -46,6 +47,11 @@ class Preview(Struct, array_like=True, tag=True, kw_only=True):
     def next_offset(self) -> int:
         return self.offset + len(self.text) + self.begins + self.ends
 
+    def beyond(self, offset: int) -> "Preview":
+        """The part of it from an offset within it."""
+        text = self.text[offset - self.offset - self.begins :]
+        return structs.replace(self, offset=offset, text=text, begins=False)
+
     def continues(self, last: "Preview") -> bool:
         """Whether this is the very next piece of the same block."""
         return self.offset == last.next_offset and self.block == last.block and self.try_id == last.try_id
@@ -78,6 +84,14 @@ class Offered(Struct, array_like=True, tag=True):
     @property
     def session_id(self) -> str:
         return self.offer.session_id
+
+
+class Watch(Struct, array_like=True):
+    """From an API process to the workers. One that joins is sent the message so far; `replay` asks for it again."""
+
+    process: str
+    session_id: str
+    wish: Wish
 
 
 Signal = Preview | Notice | Offered

@@ -1,4 +1,4 @@
-"""Listens to one channel, and subscribes again whenever it must."""
+"""Listens to channels, and subscribes again whenever it must."""
 
 import time
 from collections.abc import Callable
@@ -8,18 +8,20 @@ import redis
 import structlog
 
 from models.errors import Unavailable
-from tasks.bus.link import RECONNECT_SECONDS, REDIS_ERRORS, Channel, Link
+from tasks.bus.link import RECONNECT_SECONDS, REDIS_ERRORS, Link
 
 log = structlog.get_logger()
 
 
-def listen(link: Link, channel: Channel, on_message: Callable[[bytes], None], on_link: Callable[[bool], None]) -> None:
+def listen(
+    link: Link, channels: list[str], on_message: Callable[[bytes], None], on_link: Callable[[bool], object] = bool
+) -> None:
     """Runs until it is killed. `on_link` hears of each subscription and each loss of one."""
     connection = link.own_connection()
     while True:
         is_linked = False
         try:
-            connection.send_command("SUBSCRIBE", link.prefix + channel)
+            connection.send_command("SUBSCRIBE", *(link.prefix + channel for channel in channels))
             connection.read_response()
             is_linked = True
             on_link(True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from tasks.bus.audiences import Audiences
 from tasks.providers.clients import Clients
 from tasks.runtime import Runtime
 from tasks.tools.fetch import Fetcher
@@ -21,8 +22,10 @@ class Kit:
     contexts: Contexts
     fetcher: Fetcher
     mcp: Mcp
+    audiences: Audiences
 
     @classmethod
     def of(cls, runtime: Runtime, drain: Drain) -> Self:
         brakes = Brakes(runtime.settings.provider_backoff_seconds)
-        return cls(runtime, drain, Clients(), brakes, Contexts(), Fetcher(runtime.egress), Mcp(runtime.egress))
+        tools, audiences = (Fetcher(runtime.egress), Mcp(runtime.egress)), Audiences(runtime.link, runtime.sender)
+        return cls(runtime, drain, Clients(), brakes, Contexts(), *tools, audiences)

@@ -49,7 +49,7 @@ class ModelCaller:
 
     def __init__(self, kit: Kit, run: Checkpoints, share: Share, spec: Spec, context: Context) -> None:
         self._kit, self._run, self._share, self._spec, self._context = kit, run, share, spec, context
-        self.trying, self._previewer = Trying(kit, run, share), Previewer(kit.runtime.sender, run)
+        self.trying, self._previewer = Trying(kit, run, share), Previewer(kit.audiences, run)
         self._without: defaultdict[int, Concessions] = defaultdict(Concessions)  # by route
         self.draft = Draft()  # of the last try, until its reply is stored
 

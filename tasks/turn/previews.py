@@ -1,6 +1,6 @@
 """Publishes a model's reply as it arrives."""
 
-from tasks.bus.sender import Sender
+from tasks.bus.audiences import Audiences
 from tasks.bus.signals import BlockHead, Preview, TryId
 from tasks.providers.draft import Part, Step, Watcher
 from tasks.telemetry import metrics
@@ -8,8 +8,8 @@ from tasks.turn.checkpoints import Checkpoints
 
 
 class Previewer:
-    def __init__(self, sender: Sender, run: Checkpoints) -> None:
-        self._sender, self._run = sender, run
+    def __init__(self, audiences: Audiences, run: Checkpoints) -> None:
+        self._audiences, self._run = audiences, run
         self._try_id, self._offset, self._has_words = TryId(steps=-1, retry=0), 0, False
         self._sequence = -1
 
@@ -47,4 +47,4 @@ class Previewer:
             ends=step == "end",
         )
         self._offset = preview.next_offset
-        self._sender.preview(preview)
+        self._audiences.publish(preview)

@@ -65,6 +65,7 @@ class Segment:
             while self._run.is_ours:
                 self._guarded_step()
         finally:
+            self._kit.audiences.end(self._run.session.id)
             self._run.store_tries(patience=LAST_RECORDS_SECONDS)
             self._tools.close()
         self._context.extend(self._run.new_messages, self._run.turn.id)

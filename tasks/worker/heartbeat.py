@@ -68,7 +68,7 @@ class Heartbeat:
     def start(self) -> None:
         self._running.spawn(self._keep_beating)
         # A stop may have been missed while the subscription was down, and a beat finds that out.
-        self._running.spawn(listen, self._link, "stops", self._on_stop, lambda _: self._beat_now.set())
+        self._running.spawn(listen, self._link, ["stops"], self._on_stop, lambda _: self._beat_now.set())
 
     def stop(self) -> None:
         self._running.kill()

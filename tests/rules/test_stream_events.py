@@ -7,9 +7,10 @@ import pytest
 
 from app.streams import events
 from app.streams.contract import ContractEncoder
-from app.streams.recent import Recent
+from app.streams.recent import Gap, Recent
 from app.streams.stream import Stream
 from models.domain.sessions import START
+from tasks.bus.backlog import Backlog
 from tasks.bus.signals import BlockHead, Preview, TryId
 
 WORDS, CALL = BlockHead(0, "text"), BlockHead(1, "tool_call", "tcal_1", "lookup")
@@ -72,12 +73,30 @@ def test_blocks_have_boundaries_and_arguments_arrive_in_pieces():
 def test_a_late_listener_gets_the_same_blocks(missed):
     recent, sent = Recent(), previews(REPLY)
     for preview in sent[:missed]:
-        recent.remember(preview)
+        recent.take(preview)
     told = outline(events_of([*recent.of("s"), *sent[missed:]]))
     assert [(kind, block) for kind, block, text in told if not text] == [
         (kind, block) for block in (WORDS, CALL) for kind in (events.BlockBegan, events.BlockEnded)
     ]
     assert "".join(text or "" for *_, text in told) == 'One moment.{"id":1}'
+
+
+@pytest.mark.parametrize("heard", range(len(REPLY) - 1))
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_replay_fills_a_gap_and_repeats_nothing(heard, is_forgotten):
+    recent, sent = Recent(), previews(REPLY)
+    backlog = Backlog(sent[0])
+    for preview in sent[1:]:
+        backlog.add(preview)
+    told = list(map(recent.take, sent[:heard]))
+    with pytest.raises(Gap):
+        recent.take(sent[heard + 1])
+    told += filter(None, map((Recent() if is_forgotten else recent).take, backlog.so_far()))
+    built = outline(events_of(told))
+    assert ("".join(text or "" for *_, text in built), sum(not text for *_, text in built)) == (
+        'One moment.{"id":1}',
+        4,
+    )
 
 
 def test_the_contract_shows_only_the_words():

@@ -56,7 +56,7 @@ async def ledger(system, load, rows=10_000_000, step=50_000):
     paths = [f"usage/summary?{MONTH}&group_by={group}" for group in groups]
     paths += [f"usage/summary?{MONTH}&group_by=user_key,model&tenant_key=tenant-7", "tenants", "tenants/tenant-7"]
     filters = ("", "tenant_key=tenant-7", "user_key=user-7", "tenant_key=tenant-7&user_key=user-7")
-    paths += [f"usage/records?{query}" for query in (*filters, "start_date=2026-12-30")]
+    paths += [f"usage/records?{query}" for query in (*filters, "start_date=2026-12-30&end_date=2026-12-31")]
     for path in paths:
         figures[path] = await median_ms(partial(call, load, "GET", f"/v1/{path}"), 5)
     day = "/v1/usage/records?format=csv&start_date=2026-12-09&end_date=2026-12-09"
