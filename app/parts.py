@@ -1,5 +1,6 @@
 """The parts of an API process."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from gevent.lock import Semaphore
@@ -8,7 +9,9 @@ from app.http.gate import Gate
 from app.http.rate_limits import RateLimits
 from app.streams.hub import Hub
 from models.access.api_keys import Authenticator
-from models.admission.admit import Admissions
+from models.admission.admit import Admission, Admissions
+from models.admission.request import TurnRequest
+from models.domain.scope import Scope
 from models.settings import Settings
 from tasks.runtime import Runtime, running
 from tasks.telemetry.presence import Presence
@@ -25,11 +28,19 @@ class Parts:
         self.link, self.sender, self.effects = runtime.link, runtime.sender, runtime.effects
         self.checker = runtime.checker
         authenticator = Authenticator(self.db)
-        self.gate = Gate(authenticator, RateLimits(self.link, settings))
+        self.gate = Gate(self.db, authenticator, RateLimits(self.link, settings))
         self.hub = Hub(self.db, self.link, self.sender, authenticator, settings)
-        self.admissions = Admissions(self.store, settings)
+        self._admissions = Admissions(self.store, settings)
         self.mcp = Mcp(runtime.egress)
         self.rebuilding = Semaphore()  # one request at a time, since each holds a whole history
+
+    def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
+        admitted = self._admissions.admit(scope, request, check_rate)
+        if admitted.change:
+            self.hub.watch(admitted.turn.session_id)  # before the worker starts, since a stream is likely to follow
+            self.effects.announce(admitted.change.whole)
+            self.sender.flush()  # so that the worker starts while the reply is written
+        return admitted
 
     def start(self) -> None:
         presence = Presence(self.link, "api", self.hub.open_streams)

@@ -154,6 +154,7 @@ class Settings(ProviderSettings):
     max_cost_usd: Decimal = Field(Decimal(1000), gt=0)
     app_requests_per_minute: PositiveInt = 1_200_000
     tenant_requests_per_minute: PositiveInt = 600_000
+    user_requests_per_minute: PositiveInt = 120
     app_live_turns: PositiveInt = 1_000_000
     tenant_live_turns: PositiveInt = 500_000
 

@@ -9,7 +9,7 @@ import structlog
 from gevent.lock import Semaphore
 from gevent.pool import Pool
 
-from models.access import provider_keys
+from models.access import client_tokens, provider_keys
 from models.domain.host_calls import HostCall
 from models.errors import Refusal, Unavailable
 from models.rules import leases, waiting
@@ -58,6 +58,7 @@ class Upkeep:
         """Returns how many Sessions were erased."""
         erased = _in_batches(self._erase_expired)
         _in_batches(partial(outbox.erase_old_failures, self._db))
+        _in_batches(partial(client_tokens.erase_expired, self._db))
         provider_keys.erase_replaced(self._db)
         return erased
 

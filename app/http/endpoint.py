@@ -5,27 +5,37 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from flask import current_app, request
 from flask_smorest import Blueprint
 from marshmallow import Schema
+from werkzeug.routing import PathConverter
 
 from app.http import body, json_schemas
 from app.http.errors import Error, status_of
-from app.http.gate import current_gate
+from app.http.gate import Gate, current_gate
 from app.http.parsing import Parser, bad_parameter
-from app.schemas.fields import PATH_IDS, is_id
+from app.schemas.fields import CHAT_ID, CHAT_ID_PATTERN, PATH_IDS, is_id
 from models.domain.media_headers import DIGEST
-from models.domain.scope import Operation
+from models.domain.scope import Operation, Scope
+from models.domain.tokens import Token
 from models.errors import ErrorCode, Refusal
 
+Caller = TypeVar("Caller")
 View = Callable[..., Any]
 Decorator = Callable[[View], View]
 
 PATH_NAMES = ("tenant_key", "provider", "delivery_id")
 ANY_ROUTE: tuple[ErrorCode, ...] = ("unauthenticated", "forbidden", "invalid_request", "internal", "unavailable")
 ANY_LIMITED_ROUTE: tuple[ErrorCode, ...] = (*ANY_ROUTE, "rate_limited")
+
+
+class AnyText(PathConverter):
+    """A tenant's key may begin with a slash, or hold a newline."""
+
+    regex = r"[\s\S]+?"
+    part_isolating = False
 
 
 class Record(Schema):
@@ -49,23 +59,42 @@ class Routes(Blueprint):
     def requires(self, operation: Operation | None, *, rate_limited: bool = True) -> Decorator:
         """Goes directly under the route. Gives the view its first two arguments: the Parts, and the caller's Scope."""
 
+        def check_rate(gate: Gate, scope: Scope) -> None:
+            gate.rate_limits.check(scope, scope.tenant_key or request.args.get("tenant_key"))
+
+        return self._guard(lambda gate: gate.authorize(operation), check_rate if rate_limited else None)
+
+    def requires_token(self, *, rate_limited: bool = True) -> Decorator:
+        """The same for a browser, whose view gets its Token."""
+
+        def check_rate(gate: Gate, token: Token) -> None:
+            gate.rate_limits.check_user(token)
+
+        return self._guard(Gate.authorize_browser, check_rate if rate_limited else None, security=[{"clientToken": []}])
+
+    def requires_signature(self) -> Decorator:
+        """For a view that checks its own URL, and so gets None."""
+        return self._guard(lambda _: None, None, security=[])
+
+    def _guard(
+        self, authorize: Callable[[Gate], Caller], check_rate: Callable[[Gate, Caller], None] | None, **described: Any
+    ) -> Decorator:
         def decorate(view: View) -> View:
             locations = getattr(view, "locations", ())
             name = re.sub("_(.)", lambda match: match[1].upper(), view.__name__)
-            documented = self.refuses(*(ANY_LIMITED_ROUTE if rate_limited else ANY_ROUTE))(view)
+            documented = self.refuses(*(ANY_LIMITED_ROUTE if check_rate else ANY_ROUTE))(view)
 
-            @wraps(self.doc(operationId=name)(documented))
+            @wraps(self.doc(operationId=name, **described)(documented))
             def guarded(**path: str) -> Any:
-                gate = current_gate()
-                scope = gate.authorize(operation)
+                caller = authorize(gate := current_gate())
                 _check_ids(path)
                 if "query" not in locations and request.query_string and request.args:
                     raise bad_parameter(next(iter(request.args)), "is not a known field")
-                if rate_limited:
-                    gate.rate_limits.check(scope, scope.tenant_key or request.args.get("tenant_key"))
+                if check_rate:
+                    check_rate(gate, caller)
                 if "json" not in locations and request.method == "POST":
                     body.require_none()
-                return view(current_app.extensions["parts"], scope, **path)
+                return view(current_app.extensions["parts"], caller, **path)
 
             return guarded
 
@@ -118,5 +147,7 @@ def _check_ids(path: dict[str, str]) -> None:
             raise Refusal("invalid_request", message, parameter=name)
         if name in PATH_NAMES and ("\0" in value or len(value) > 255):
             raise Refusal("invalid_request", f"{name} must have at most 255 characters, and no NUL.", parameter=name)
+    if "chat_id" in path and not re.fullmatch(CHAT_ID_PATTERN, path["chat_id"]):
+        raise Refusal("invalid_request", f"The chat ID {CHAT_ID.error}.", parameter="chat_id")
     if "digest" in path and not re.fullmatch(DIGEST, path["digest"]):
         raise Refusal("invalid_request", "digest must be `sha256:` and 64 digits in lower case.", parameter="digest")

@@ -86,6 +86,7 @@ def create_api(app: Flask, blueprints: list[Routes]) -> Api:
     api.init_app(app)
     api.ma_plugin.converter.add_attribute_function(fields.document)
     api.spec.components.security_scheme("apiKey", {"type": "http", "scheme": "bearer"})
+    api.spec.components.security_scheme("clientToken", {"type": "http", "scheme": "bearer"})
     records = [kind for blueprint in blueprints for kind in blueprint.records]
     for name, schema in json_schemas.components([*records, Error, Callback, CallbackReply, Notification]).items():
         api.spec.components.schema(name, schema)

@@ -44,6 +44,15 @@ class Parser(FlaskParser):
         raise invalid(pointer(*steps)[:1000], problem) from None
 
 
+def load(schema: Schema, made: Json) -> Any:
+    """For a request that is made from a caller's."""
+    try:
+        return schema.load(made)
+    except ValidationError as error:
+        steps, problem = _first_fault(error.messages)
+        raise invalid(pointer(*steps), problem) from None
+
+
 def bad_parameter(name: str, problem: str) -> Refusal:
     return Refusal("invalid_request", f"The query parameter {name} {problem}.", parameter=name)
 

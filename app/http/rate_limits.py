@@ -1,4 +1,4 @@
-"""Requests a minute, for each App and each tenant, counted in Redis across all API processes.
+"""Requests a minute, for each App, tenant and browser's user, counted in Redis across all API processes.
 
 A process takes a thousandth of the limit at a time. So no more than the limit is ever admitted, and a refusal comes
 early only by what the other processes hold: less than a thousandth each.
@@ -11,7 +11,9 @@ import time
 from cachetools import LRUCache
 
 from models.access.api_keys import key_digest
+from models.codec import dumps
 from models.domain.scope import Scope
+from models.domain.tokens import Token
 from models.errors import Refusal
 from models.settings import Settings
 from tasks.bus.link import REDIS_ERRORS, Link
@@ -47,6 +49,11 @@ class RateLimits:
         if tenant_key:
             self._spend(f"{scope.app_id} {tenant_key}", "tenant", self._settings.tenant_requests_per_minute)
         self._spend(scope.app_id, "App", self._settings.app_requests_per_minute)
+
+    def check_user(self, token: Token) -> None:
+        name = dumps([token.scope.app_id, token.scope.tenant_key, token.user_key])
+        self._spend(name, "user", self._settings.user_requests_per_minute)
+        self.check(token.scope, token.scope.tenant_key)
 
     def _spend(self, name: str, owner: str, limit: int) -> None:
         key = f"turnkeep:rate:{limit}:{key_digest(name)[:32]}"

@@ -6,5 +6,6 @@ from importlib import import_module
 MODULES = (
     *("invocations", "tool_calls", "claims", "control", "model_calls", "sessions", "messages"),
     *("agents", "models", "mcp", "usage", "ledger", "tenants", "keys", "identity"),
+    *("client_tokens", "front_ends", "chats"),
 )
 BLUEPRINTS = [import_module(f"app.routes.{name}").routes for name in MODULES]

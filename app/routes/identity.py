@@ -11,7 +11,7 @@ routes = Routes("Identity", "What the present API key may do.")
 # The contract's list of operations has no word for these, and a client generated from it refuses any other.
 UNLISTED = (
     *("update_session", "delete_session", "read_usage", "read_model_calls"),
-    *("read_ledger", "read_tenants", "export", "administer"),
+    *("read_ledger", "read_tenants", "export", "administer", "create_client_token"),
 )
 
 

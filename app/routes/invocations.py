@@ -92,11 +92,7 @@ def _admit(parts: Parts, scope: Scope, asked: TurnRequest) -> Admission:
     give_up_at = time.monotonic() + INTERRUPT_WAIT_SECONDS
     check_rate_once = cache(partial(parts.gate.rate_limits.check, scope))
     while True:
-        admitted = parts.admissions.admit(scope, asked, check_rate_once)
-        if admitted.change:
-            parts.hub.watch(admitted.turn.session_id)  # before the worker starts, since a stream is likely to follow
-            parts.effects.announce(admitted.change.whole)
-            parts.sender.flush()  # so that the worker starts while the reply is written
+        admitted = parts.admit(scope, asked, check_rate_once)
         if not admitted.is_waiting_for_interrupt:
             return admitted
         if time.monotonic() > give_up_at:

@@ -85,6 +85,10 @@ def add_session_messages(parts: Parts, scope: Scope, asked: ImportRequest, sessi
 @routes.doc(responses={200: {"description": "OK", "content": FILES}})
 def get_session_media(parts: Parts, scope: Scope, session_id: str, digest: str) -> Response:
     """Read an image or document, by its block's `digest`"""
-    pieces = media.pieces(parts.db, parts.store.load_session(scope, session_id).session.id, digest)
+    return file_of(parts, parts.store.load_session(scope, session_id).session.id, digest)
+
+
+def file_of(parts: Parts, session_id: str, digest: str) -> Response:
+    pieces = media.pieces(parts.db, session_id, digest)
     first = next(pieces)
     return Response(map(base64.b64decode, chain([first], pieces)), headers=INERT, content_type=type_of(first))

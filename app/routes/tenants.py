@@ -26,7 +26,7 @@ from models.reads.lists import Page
 from models.storage import tenant_erasures
 
 routes = Routes("Tenants", "Caps, suspension, export and erasure.")
-TENANT = "/tenants/<path:tenant_key>"
+TENANT = "/tenants/<text:tenant_key>"
 JSON_LINES = "application/x-ndjson"
 
 

@@ -51,6 +51,8 @@ class Matches(validate.Regexp):
 
 
 TOOL_NAME = Matches(r"^[A-Za-z0-9_-]+$", error="may hold only letters, digits, `_` and `-`")
+CHAT_ID_PATTERN = r"^[A-Za-z0-9_-]{1,100}$"
+CHAT_ID = Matches(CHAT_ID_PATTERN, error="must be 1 to 100 letters, digits, `_` and `-`")
 
 
 def not_reserved(prefix: str) -> Callable[[str], None]:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.schemas.fields import Moment, Strict, between, identifier, key, one_of, text
+from app.schemas.fields import CHAT_ID, Moment, Strict, between, identifier, key, one_of, text
 from app.schemas.spec import provider
 from models.codec import Json
 from models.domain.turns import NudgeStatus, Status
@@ -45,6 +45,7 @@ class TenantFilters(AgentFilters, OwnerFilters):
 
 class SessionFilters(TenantFilters):
     session_key = key()
+    chat_id = fields.String(validate=CHAT_ID)
 
 
 class InvocationFilters(TenantFilters):

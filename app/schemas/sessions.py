@@ -5,7 +5,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import convert
 
-from app.schemas.fields import Matches, Strict, Strings, TextOr, Whole, between, key, one_of
+from app.schemas.fields import CHAT_ID, Matches, Strict, Strings, TextOr, Whole, between, key, one_of
 from app.schemas.spec import ModelChoice, not_empty
 from models.admission.request import SessionRequest
 from models.codec import Json
@@ -47,11 +47,15 @@ class SessionNaming(Strict):
 
 class CreateSession(SessionNaming):
     agent_key = key()
+    chat_id = fields.String(validate=CHAT_ID, metadata={"description": "Opens it to its user's client tokens."})
 
     @validates_schema
     def _members_agree(self, body: Json, **_: Any) -> None:
         if "session_key" in body and "agent_key" not in body:
             raise ValidationError("is required with session_key", "agent_key")
+        for name in ("agent_key", "user_key"):
+            if "chat_id" in body and name not in body:
+                raise ValidationError("is required with chat_id", name)
         if "compaction" in body.get("session_options", ()):
             problem = "needs a model, so set it on the Invocation that creates the Session"
             raise ValidationError({"session_options": {"compaction": [problem]}})

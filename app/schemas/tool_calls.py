@@ -11,6 +11,8 @@ from models.domain.host_calls import Terms
 from models.domain.turns import Decision
 from models.rules.tool_calls import MAX_RESULT_BYTES, MAX_RESULT_DEPTH
 
+MAX_REASON_CHARACTERS = 2048
+
 
 def bounded_result(value: Any) -> None:
     if deeper_than(value, MAX_RESULT_DEPTH):
@@ -45,7 +47,7 @@ class SubmitToolResults(Strict):
 class SubmittedDecision(Strict):
     tool_call_id = identifier("tcal", required=True)
     approved = Flag(required=True)
-    reason = text(2048)
+    reason = text(MAX_REASON_CHARACTERS)
     decided_by = text(255)
 
 

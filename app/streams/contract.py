@@ -8,11 +8,12 @@ from msgspec import Struct, structs
 
 from app.http import cursors
 from app.streams import events, frames, sse
+from app.streams.response import Encoder
 from models.codec import encode
 from models.domain.sessions import START, Position
 
 
-class ContractEncoder:
+class ContractEncoder(Encoder):
     """Of one stream. The contract has no frame for a block's boundaries, or for a tool call's arguments."""
 
     def __init__(self, session_id: str, invocation_id: str | None = None) -> None:

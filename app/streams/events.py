@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from models.domain import views
-from models.domain.sessions import Position
+from models.domain.sessions import Message, Position
+from models.domain.turns import Turn
 from tasks.bus.signals import BlockHead
 
 CloseReason = Literal["terminal", "rotate"]
@@ -63,6 +64,14 @@ class LongTurnEnded(Struct):
     result_json: Iterator[bytes]
 
 
+class TurnRead(Struct):
+    """As it is stored, for an encoder that decides for itself what to show."""
+
+    turn: Turn
+    new_messages: list[Message]
+    is_up_to_date: bool = True  # or more messages follow
+
+
 class TranscriptAdvanced(Struct):
     position: Position
     messages: list[views.Message]
@@ -82,6 +91,7 @@ Event = (
     | PreviewsWithdrawn
     | TurnAdvanced
     | TurnEnded
+    | TurnRead
     | TranscriptAdvanced
     | Closed
 )

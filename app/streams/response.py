@@ -1,8 +1,8 @@
 """Sends a stream to its client: as events come, with keep-alives, until it ends or is due to rotate."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Protocol
 
 from flask import Response
 
@@ -16,12 +16,15 @@ from models.errors import Refusal, Unavailable
 REREAD_SECONDS = 0.5
 
 
-class Encoder(Protocol):
+class Encoder(ABC):
     """A wire format."""
 
+    @abstractmethod
     def encode(self, event: events.Event) -> bytes: ...
 
-    def encode_long(self, event: events.LongTurnEnded) -> Iterator[bytes]: ...
+    def encode_long(self, event: events.LongTurnEnded) -> Iterator[bytes]:
+        """Only a stream of an Invocation has one."""
+        raise NotImplementedError
 
 
 def respond(

@@ -9,8 +9,12 @@ HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 OPENING, KEEP_ALIVE = b"retry: 1000\n\n", b": keep-alive\n\n"
 
 
-def event(name: str, data: Any, event_id: str | None = None) -> bytes:
-    return _head(name, event_id) + on_one_line(encode(data)) + b"\n\n"
+def event(name: str, value: Any, event_id: str | None = None) -> bytes:
+    return _head(name, event_id) + on_one_line(encode(value)) + b"\n\n"
+
+
+def data(value: Any) -> bytes:
+    return b"data: " + on_one_line(encode(value)) + b"\n\n"
 
 
 def long_event(name: str, json_pieces: Iterable[bytes], event_id: str) -> Iterator[bytes]:
@@ -24,9 +28,9 @@ def _head(name: str, event_id: str | None) -> bytes:
     return f"{id_line}event: {name}\ndata: ".encode()
 
 
-def on_one_line(data: bytes) -> bytes:
+def on_one_line(json: bytes) -> bytes:
     """JSON may hold these characters as they are, but some clients end a line at them."""
-    if not data.isascii():
+    if not json.isascii():
         for character in "\x85\u2028\u2029":
-            data = data.replace(character.encode(), b"\\u%04x" % ord(character))
-    return data
+            json = json.replace(character.encode(), b"\\u%04x" % ord(character))
+    return json

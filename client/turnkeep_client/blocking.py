@@ -148,6 +148,7 @@ class Client:
     create_erasure = call(Core.create_erasure)
     get_erasure = call(Core.get_erasure)
 
+    create_client_token = call(Core.create_client_token)
     create_key = call(Core.create_key)
     list_keys = listing(Core.list_keys)
     revoke_key = call(Core.revoke_key)

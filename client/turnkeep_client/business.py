@@ -28,6 +28,11 @@ class CreatedKey(Key):
     """None in a replay, since it is shown once."""
 
 
+class ClientToken(Resource):
+    token: str
+    expires_at: datetime
+
+
 class ProviderKey(Resource):
     id: str
     app: str

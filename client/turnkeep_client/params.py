@@ -89,6 +89,10 @@ class SessionNaming(TypedDict, total=False):
     session_options: SessionOptions
 
 
+class NewSession(SessionNaming, total=False):
+    chat_id: str | None
+
+
 class Notify(TypedDict):
     url: str
     events: NotRequired[Sequence[Literal["invocation.waiting", "invocation.settled"]]]
@@ -151,6 +155,7 @@ class MessageFilters(Paging, total=False):
 
 
 class SessionFilters(TenantFilters, total=False):
+    chat_id: str
     session_key: str
 
 
@@ -165,6 +170,17 @@ class LedgerFilters(Paging, Owner, total=False):
     start_date: date
     end_date: date
     """Inclusive. Both are UTC days."""
+
+
+class TokenOptions(TypedDict, total=False):
+    agent_key: str
+    tenant_key: str
+    session_options: SessionOptions
+    ttl_seconds: int
+    origins: Sequence[str]
+    visible_tools: Sequence[str]
+    browser_tools: Sequence[str]
+    approvable_tools: Sequence[str]
 
 
 class KeyOptions(TypedDict, total=False):

@@ -174,6 +174,7 @@ class Session(Resource):
     pending_tool_calls: list[ToolCall] = []
     pending_approvals: list[ToolCall] = []
     forked_from: Origin | None = None
+    chat_id: str | None = None
 
 
 class Agent(Resource):

@@ -20,11 +20,11 @@ from models.storage.database import Database
 from models.storage.queries import NOW, Place, Prepared, Query, page_of, text, visible_rows
 from models.storage.tables import api_keys, apps, sessions
 
-CACHE_SECONDS = 2
+PREFIX, CACHE_SECONDS = "tk_", 2
 PROFILES = ("runtime", "viewer", "admin")
 
-_is_active = api_keys.c.revoked_at.is_(None), api_keys.c.expires_at.is_(None) | (api_keys.c.expires_at > NOW)
-_ACTIVE = Prepared(sa.select(api_keys).where(api_keys.c.digest == text("digest"), *_is_active), Scope)
+IS_ACTIVE = api_keys.c.revoked_at.is_(None), api_keys.c.expires_at.is_(None) | (api_keys.c.expires_at > NOW)
+_ACTIVE = Prepared(sa.select(api_keys).where(api_keys.c.digest == text("digest"), *IS_ACTIVE), Scope)
 
 
 class NewKey(NamedTuple):
@@ -39,9 +39,9 @@ class ListedKey(Struct):
     tenant_key: str | None
     session_id: str | None
     created_at: Timestamp
-    revoked_at: Timestamp | None
     expires_at: Timestamp | None
     name: str | None
+    revoked_at: Timestamp | None
 
 
 def key_digest(key: str) -> str:
@@ -81,7 +81,7 @@ def create(
         if not (session := db.first(Query(visible, Session))):
             raise not_found(f"Session {session_id} of this App")
         tenant_key = session.tenant_key or None
-    made = NewKey(new_id("cred"), f"tk_{secrets.token_urlsafe(32)}")
+    made = NewKey(new_id("cred"), PREFIX + secrets.token_urlsafe(32))
     row = {"id": made.id, "app_id": app_id, "digest": key_digest(made.key), "name": name, "expires_at": expires_at}
     powers = {"profile": "Viewer" if profile == "viewer" else "Runtime", "is_admin": profile == "admin"}
     with db.transaction():

@@ -44,12 +44,12 @@ class Admissions:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._quotas = store, settings, Quotas(store.db, settings)
 
-    def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], None]) -> Admission:
+    def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
         if scope.session_id and not (request.replaces or request.session_id or request.session_key):
             raise Refusal("forbidden", "This key is bound to one Session and cannot create another.")
         return until_committed(partial(self._attempt, scope, request, check_rate))
 
-    def _attempt(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], None]) -> Admission:
+    def _attempt(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
         tenant_key = scope.tenant(request.tenant_key)
         found = lookup.load(self._store.db, scope, request, tenant_key)
         session = _resolve_session(scope, request, found, tenant_key)

@@ -65,6 +65,7 @@ def _new_session(db: Database, state: State, request: ForkRequest) -> Session:
         source,
         id=new_id("sesn"),
         session_key=request.session_key,
+        chat_id=None,
         usage=None,
         forked_from=Origin(source.id, cut),
         line=None,

@@ -15,12 +15,12 @@ from models.domain.scope import Scope
 from models.domain.sessions import DEFAULT_TENANT, Session
 from models.domain.tenants import Tenant
 from models.domain.turns import Nudge, Turn
+from models.reads import chats
+from models.reads.chats import AGENT_ID
 from models.storage import tables, tenant_erasures
 from models.storage.database import Database
 from models.storage.queries import NOW, Prepared, array_of, text, whole
 from models.storage.store import live_turn, state_columns
-
-AGENT_ID = sa.select(tables.agents.c.id).filter_by(agent_key=text("agent_key"), app_id=text("app_id")).scalar_subquery()
 
 
 class Found(Struct):
@@ -46,7 +46,8 @@ def spec_digest(app_id: str, spec: Json) -> str:
 
 
 def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
-    selector = next((name for name in ("replaces", "session_id", "session_key") if getattr(request, name)), None)
+    selectors = ("replaces", "session_id", "session_key", "chat_id")
+    selector = next((name for name in selectors if getattr(request, name)), None)
     return db.all(
         _query(selector),
         app_id=scope.app_id,
@@ -89,6 +90,8 @@ def _query(selector: str | None) -> Prepared[Found]:
         query = query.add_columns(whole(tables.invocations, "replaced", is_replaced))
     elif selector == "session_id":
         selected = session.id == text("selected")
+    elif selector == "chat_id":
+        selected = session.id == chats.session_of(text("selected"))
     else:
         selected = session.session_key == text("selected")
         selected &= (session.agent_id == agent.c.id) & (session.tenant_key == tenant_key)

@@ -1,4 +1,4 @@
-"""What an admission with `replaces` reads and does, besides admitting its turn."""
+"""Taking turns back: what an admission with `replaces` reads and does, and a chat's Stop."""
 
 from itertools import chain
 
@@ -7,7 +7,7 @@ from models.domain.sessions import Message, Session
 from models.domain.turns import NO_MODEL, Turn
 from models.errors import invalid
 from models.reads import history
-from models.rules import replacing
+from models.rules import lifecycle, replacing
 from models.rules.change import Change, TurnChange
 from models.storage.database import Database
 from models.storage.store import Store
@@ -44,3 +44,12 @@ def _loaded(store: Store, change: Change, invocation_id: str) -> TurnChange:
     part = change.of(state.the_turn)
     part.nudges = state.nudges
     return part
+
+
+def stop_all(store: Store, change: Change) -> None:
+    """Hangs up on the head, and cancels all that is in line behind it."""
+    if head := change.before.turn:
+        change.next_turn, stopping = None, change.of(head)
+        for invocation_id in list(change.session.line or ()):
+            lifecycle.cancel(_loaded(store, change, invocation_id))
+        lifecycle.interrupt(stopping, store.spec(head), immediate=True)

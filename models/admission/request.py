@@ -32,6 +32,7 @@ class SessionRequest(Struct, kw_only=True):
     tenant_key: str | None = None
     user_key: str | None = None
     session_key: str | None = None
+    chat_id: str | None = None
     session_options: SessionOptions = SessionOptions()
 
 

@@ -26,6 +26,7 @@ WriteOperation = Literal[
     "create_session",
     "update_session",
     "delete_session",
+    "create_client_token",
 ]
 AppWideOperation = Literal["read_model_calls"]
 TenantOperation = Literal["read_ledger", "read_tenants"]
@@ -36,7 +37,7 @@ OPERATIONS: dict[Profile, tuple[Operation, ...]] = {
     "Runtime": tuple(name for name in get_args(Operation) if name != "administer"),
     "Viewer": (*get_args(ReadOperation), *get_args(TenantOperation)),
 }
-BEYOND_A_SESSION = ("create_session", *get_args(TenantOperation))
+BEYOND_A_SESSION = ("create_session", "create_client_token", *get_args(TenantOperation))
 
 
 class Scope(Struct, frozen=True):

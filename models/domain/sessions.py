@@ -57,6 +57,7 @@ class Session(Struct, kw_only=True):
     tenant_key: str
     agent_id: str | None = None
     session_key: str | None = None
+    chat_id: str | None = None  # by which its user's browser reaches it
     user_key: str | None = None
     compaction: Compaction | None = None
     ttl_seconds: int | None = None
@@ -76,6 +77,14 @@ class Session(Struct, kw_only=True):
     @property
     def position(self) -> Position:
         return Position(self.sequence, self.revision)
+
+
+class Chat(Struct):
+    chat_id: str
+    agent_id: str
+    tenant_key: str
+    user_key: str
+    session_id: str
 
 
 class Message(Struct):

@@ -163,6 +163,7 @@ class Session(View):
     pending_tool_calls: list[PendingToolCall] = []
     pending_approvals: list[PendingApproval] = []
     forked_from: sessions.Origin | None = None
+    chat_id: str | None = None
 
 
 class Agent(View):
@@ -317,6 +318,7 @@ def session(row: sessions.Session, live_turn: Turn | None) -> Session:
         pending_tool_calls=pending_tool_calls(live_turn),
         pending_approvals=pending_approvals(live_turn),
         forked_from=row.forked_from,
+        chat_id=row.chat_id,
     )
 
 

@@ -62,7 +62,10 @@ def agent(db: Database, scope: Scope, wanted_id: str) -> views.Agent:
 def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Session | None]:
     table = tables.sessions
     live_turn = whole(invocations, "turn", invocations.c.session_id == table.c.id, IS_HEAD)
-    query = page_of(visible_rows(scope, table).filter_by(**filters).add_columns(live_turn), table, after, limit)
+    query = visible_rows(scope, table).filter_by(**filters)
+    if "chat_id" in filters:  # which has its index there
+        query = query.where(table.c.id.in_(sa.select(tables.chats.c.session_id).filter_by(chat_id=filters["chat_id"])))
+    query = page_of(query.add_columns(live_turn), table, after, limit)
     return [views.session(row, row.turn) if row else None for row in db.all(bounded(query, ListedSession))]
 
 

@@ -13,7 +13,7 @@ from models.codec import Json, dumps
 from models.domain.deliveries import Delivery
 from models.domain.host_calls import HostCall
 from models.domain.ledger import Entry
-from models.domain.sessions import Agent, Fork, Message, Session, Summary, Transition
+from models.domain.sessions import Agent, Chat, Fork, Message, Session, Summary, Transition
 from models.domain.spec import SpecSnapshot
 from models.domain.tenants import Guest
 from models.domain.tries import Try
@@ -42,6 +42,7 @@ TABLES: dict[type, sa.Table] = {
     Fork: tables.forks,
     HostCall: tables.host_calls,
     Guest: tables.guests,
+    Chat: tables.chats,
     Entry: tables.ledger_inbox,
 }
 MAY_BE_STORED = (tables.tries, tables.ledger_inbox, tables.host_calls, tables.guests)  # already, by another

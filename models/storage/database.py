@@ -37,6 +37,7 @@ RACES = {
     "specs_digest_key",
     "invocations_spec_id_fkey",
     "forks_pkey",
+    "chats_pkey",
     "receipts_pkey",
     "media_pkey",
     "media_session_id_fkey",

@@ -115,7 +115,7 @@ tenants = Table(
 # Of an Admin key's requests. Even the idempotency key is kept only as a digest, since it may name a person.
 receipts = Table("receipts", metadata, key("digest"), required("fingerprint", JSON), required("made"))
 
-# While one is pending, a trigger refuses any matching row of `sessions` or `guests`.
+# While one is pending, a trigger refuses any matching row of `sessions`, `guests` or `client_tokens`.
 erasures = Table(
     "erasures",
     metadata,
@@ -152,6 +152,7 @@ sessions = Table(
     required("tenant_key"),
     changing(optional("agent_id")),
     optional("session_key"),
+    optional("chat_id"),
     optional("user_key"),
     optional("compaction", JSON),
     optional("ttl_seconds", Integer),
@@ -323,6 +324,20 @@ model_calls = Table(
 
 guests = Table(
     "guests", metadata, key("app_id"), key("tenant_key"), key("user_key"), owner(primary_key=True, index=True)
+)
+
+chats = Table(
+    "chats", metadata, *(key(name) for name in ("chat_id", "agent_id", "tenant_key", "user_key")), owner(index=True)
+)
+
+client_tokens = Table(
+    "client_tokens",
+    metadata,
+    key(),  # its digest
+    *(required(name) for name in ("key_id", "app_id", "tenant_key", "user_key")),
+    required("sealed"),  # its Grant, encrypted
+    required("expires_at", Time, index=True),
+    Index("client_tokens_by_user", "app_id", "tenant_key", "user_key"),
 )
 
 

@@ -14,7 +14,16 @@ from models.storage import ledger
 from models.storage.database import Database
 from models.storage.erasure import Erased
 from models.storage.queries import NOW, Id, Query
-from models.storage.tables import api_keys, erasures, guests, invocations, provider_keys, sessions, tenants
+from models.storage.tables import (
+    api_keys,
+    client_tokens,
+    erasures,
+    guests,
+    invocations,
+    provider_keys,
+    sessions,
+    tenants,
+)
 
 SESSIONS_A_STEP, MESSAGES_A_STEP = 100, 20_000
 
@@ -61,6 +70,7 @@ def take_step(db: Database, erasure: Erasure) -> list[Erased]:
         db.execute(itself.values(due_at=NOW))
         return []
     with db.transaction():
+        db.execute(client_tokens.delete().where(*_theirs(client_tokens, erasure)))
         if not erasure.user_key and erasure.tenant_key != DEFAULT_TENANT:  # whose keys are the App's own
             for table in (api_keys, provider_keys, tenants):
                 db.execute(table.delete().where(*_theirs(table, erasure)))

@@ -29,6 +29,10 @@ OF_ADMINS = (
     *("GET /v1/deliveries", "POST /v1/deliveries/{delivery_id}/retry", "PATCH /v1/tenants/{tenant_key}"),
     *("POST /v1/erasures", "GET /v1/erasures/{erasure_id}"),
 )
+OF_BROWSERS = (
+    *("POST /v1/ui/ai-sdk", "GET /v1/ui/ai-sdk/{chat_id}/stream", "GET /v1/ui/ai-sdk/{chat_id}/messages"),
+    *("POST /v1/ui/ag-ui", "GET /v1/ui/chats", "DELETE /v1/ui/chats/{chat_id}", "POST /v1/ui/chats/{chat_id}/stop"),
+)
 ROUTES = {
     "GET /v1/identity": ANY_KEY,
     "GET /v1/models": ANY_KEY,
@@ -70,6 +74,9 @@ ROUTES = {
     "GET /v1/tenants/{tenant_key}": (200, 200, 200, 403, 403, 403, 404, 401),
     "GET /v1/export": (200, 403, 200, 200, 200, 200, 200, 401),
     **dict.fromkeys(OF_ADMINS, (403,) * 7 + (401,)),
+    "POST /v1/client-tokens": (201, 403, 201, 201, 403, 403, 201, 401),
+    **dict.fromkeys(OF_BROWSERS, (401,) * 8),
+    "GET /v1/ui/media/{session_id}/{digest}": (400,) * 8,
 }
 
 
@@ -109,9 +116,10 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         "POST /v1/tool-calls/claim": {"names": ["lookup"], "invocation_id": turn.id},
         "POST /v1/tool-calls/{tool_call_id}/extend": {"attempt": 1},
         "POST /v1/sessions": {},
+        "POST /v1/client-tokens": {"agent_key": "agent", "user_key": "ann", "spec": turn_body()["spec"]},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
-    names = {"provider": "openai", "model_id": "m", "number": 1, "digest": DIGEST, "tenant_key": "acme"}
+    names = {"provider": "openai", "model_id": "m", "number": 1, "digest": DIGEST, "tenant_key": "acme", "chat_id": "c"}
     ids = {"tool_call_id": call, "key_id": new_id("cred"), "erasure_id": new_id("ersr"), "delivery_id": "d"}
     method, path = route.format(**turn.ack, **nudge, **names, **ids).split()
     # The refused go first, and an erasure can succeed only once.

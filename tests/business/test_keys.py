@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 
 import pytest
 
@@ -131,6 +132,12 @@ def test_a_suspended_tenant_is_refused_and_can_still_be_read(api, admin):
 def test_a_bad_setting_changes_nothing(admin, patch):
     admin.expect(400, "PATCH", "/v1/tenants/acme", patch)
     admin.expect(404, "GET", "/v1/tenants/acme")
+
+
+@pytest.mark.parametrize("tenant_key", ["a/b", "/a", "a/", "a\nb", "100%"])
+def test_any_key_names_its_tenant(admin, tenant_key):
+    assert set_tenant(admin, quote(tenant_key, safe=""), suspended=True)["tenant_key"] == tenant_key
+    admin.refused(403, tenant_key=tenant_key)
 
 
 def test_tenants_are_listed_whatever_made_them(api, admin, new_api):

@@ -106,6 +106,7 @@ def use_keys(client, target):
     assert [(typed(key).id, bool(key.revoked_at)) for key in client.list_keys(tenant_key="a/b")] == [(made.id, True)]
     assert [typed(client.set_provider_key("openai", "own", tenant_key="a/b"))] == list(client.list_provider_keys())
     client.revoke_provider_key("openai", tenant_key="a/b")
+    assert typed(client.create_client_token("ann", SPEC, browser_tools=["lookup"])).token
     assert typed(client.create_signing_key()).version == 1
     client.run("hello", model=MODEL, tenant_key="a/b", notify={"url": target.url})
     [failed] = typed(eventually(lambda: list(client.list_deliveries())))
@@ -138,6 +139,7 @@ def test_every_served_operation_has_a_method_and_is_used_here(connect, flavour, 
 
     paths = requests.get(f"{api.url}/openapi.json").json()["paths"]
     served = [(path, verb, said) for path in paths for verb, said in paths[path].items() if "operationId" in said]
+    served = [operation for operation in served if not operation[0].startswith("/v1/ui/")]  # those are for browsers
     assert served
     for path, verb, said in served:
         assert callable(getattr(client, re.sub("([A-Z])", r"_\1", said["operationId"]).lower()))

@@ -29,7 +29,7 @@ EXTENDED = {
     "StructuredOutputSpec": ["ends_turn"],
     "Invocation": ["queued_input", "replaced_by", "pending_approvals", "approvals"],
     "InvocationChange": ["replaced_by"],
-    "Session": ["forked_from", "pending_approvals"],
+    "Session": ["forked_from", "pending_approvals", "chat_id"],
 }
 
 

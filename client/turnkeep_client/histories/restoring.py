@@ -52,6 +52,7 @@ class Restoring(Importing):
             agent_key=exported.agent_key,
             tenant_key=old.tenant_key,
             user_key=old.user_key,
+            chat_id=old.chat_id,
             session_key=exported.agent_key and (old.session_key or old.id),  # by which a second try finds it
             session_options=options,
         )

@@ -38,7 +38,7 @@ class Importing(SessionOperations):
         *,
         session_id: str | None = None,
         idempotency_key: str | None = None,
-        **naming: Unpack[params.SessionNaming],
+        **naming: Unpack[params.NewSession],
     ) -> Imported:
         """Adds a stored conversation to a Session, or to a new one. The same call again adds only what is missing."""
         history, count, last_turn = History(messages), 0, None

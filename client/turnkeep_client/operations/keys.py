@@ -1,16 +1,23 @@
-"""API keys, provider keys, the signing key and deliveries. All need an Admin key."""
+"""Client tokens; and, with an Admin key, API keys, provider keys, the signing key and deliveries."""
 
 from typing import Unpack
 
 from turnkeep_client import params
-from turnkeep_client.business import CreatedKey, Delivery, Key, Profile, ProviderKey, SigningKey
-from turnkeep_client.operations.invocations import or_new_key
+from turnkeep_client.business import ClientToken, CreatedKey, Delivery, Key, Profile, ProviderKey, SigningKey
+from turnkeep_client.operations.invocations import DEFAULT_AGENT, or_new_key
 from turnkeep_client.paging import AsyncListing, Page
 from turnkeep_client.transport import Transport, given, path
 
 
 class KeyOperations:
     _transport: Transport
+
+    async def create_client_token(
+        self, user_key: str, spec: params.Spec, **options: Unpack[params.TokenOptions]
+    ) -> ClientToken:
+        """For that user's browser, to chat with this spec."""
+        body = {"agent_key": DEFAULT_AGENT, **given(options), "user_key": user_key, "spec": spec}
+        return await self._transport.post(ClientToken, "client-tokens", body)
 
     async def create_key(
         self, profile: Profile = "runtime", *, idempotency_key: str | None = None, **options: Unpack[params.KeyOptions]

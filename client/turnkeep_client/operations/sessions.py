@@ -15,9 +15,10 @@ from turnkeep_client.transport import ANY_TYPE, Transport, path
 class SessionOperations:
     _transport: Transport
 
-    async def create_session(self, **naming: Unpack[params.SessionNaming]) -> Session:
-        """Without a `session_key`, each request makes a Session, so one whose reply was lost is not repeated."""
-        return await self._transport.post(Session, "sessions", naming, repeatable=bool(naming.get("session_key")))
+    async def create_session(self, **naming: Unpack[params.NewSession]) -> Session:
+        """Without a `session_key` or `chat_id` each request makes one, so a lost reply is not asked for again."""
+        is_named = bool(naming.get("session_key") or naming.get("chat_id"))
+        return await self._transport.post(Session, "sessions", naming, repeatable=is_named)
 
     def list_sessions(self, **filters: Unpack[params.SessionFilters]) -> AsyncListing[Session]:
         """Newest first."""
