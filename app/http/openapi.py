@@ -28,6 +28,12 @@ SIGNATURE_HEADERS = {
 }
 
 
+def download(*media_types: str) -> dict[int, Json]:
+    """The responses of a route that sends a file. Generators of clients know only the last type."""
+    binary = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"description": "OK", "content": dict.fromkeys((*media_types, "application/octet-stream"), binary)}}
+
+
 def header(name: str, description: str, *, required: bool = False) -> Json:
     return {
         "in": "header",

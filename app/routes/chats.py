@@ -88,7 +88,7 @@ def stop_chat(parts: Parts, token: Token, chat_id: str) -> Chat:
 @routes.get("/ui/media/<session_id>/<digest>")
 @routes.requires_signature()
 @routes.arguments(SignedQuery, location="query")
-@routes.doc(responses={200: {"description": "OK", "content": messages.FILES}})
+@routes.doc(responses=messages.FILE)
 def get_chat_media(parts: Parts, _: None, query: Json, session_id: str, digest: str) -> Response:
     """Read a file, by the link in its message"""
     media_links.check(session_id, digest, query["signature"])

@@ -6,7 +6,7 @@ from itertools import chain
 from flask import Response
 from msgspec import Struct
 
-from app.http import body, cursors
+from app.http import body, cursors, openapi
 from app.http.endpoint import Routes
 from app.parts import Parts
 from app.routes.sessions import SESSION
@@ -32,7 +32,7 @@ INERT = {
     "Content-Disposition": "attachment",
     "Cache-Control": "private, no-store",
 }
-FILES = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in (*IMAGE_TYPES, PDF)}
+FILE = openapi.download(*IMAGE_TYPES, PDF)
 
 
 class ImportedMessages(Struct):
@@ -82,7 +82,7 @@ def add_session_messages(parts: Parts, scope: Scope, asked: ImportRequest, sessi
 
 @routes.get(f"{SESSION}/media/<digest>")
 @routes.requires("list_session_messages")
-@routes.doc(responses={200: {"description": "OK", "content": FILES}})
+@routes.doc(responses=FILE)
 def get_session_media(parts: Parts, scope: Scope, session_id: str, digest: str) -> Response:
     """Read an image or document, by its block's `digest`"""
     return file_of(parts, parts.store.load_session(scope, session_id).session.id, digest)

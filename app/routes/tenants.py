@@ -6,7 +6,7 @@ from typing import Literal
 from flask import Response
 from msgspec import Struct
 
-from app.http import cursors
+from app.http import cursors, openapi
 from app.http.endpoint import Routes
 from app.parts import Parts
 from app.routes import shared
@@ -79,7 +79,7 @@ def update_tenant(parts: Parts, scope: Scope, patch: Json, tenant_key: str) -> S
 @routes.get("/export")
 @routes.requires("export")
 @routes.arguments(OwnerFilters, location="query")
-@routes.doc(responses={200: {"description": "OK", "content": {JSON_LINES: {"schema": {"type": "string"}}}}})
+@routes.doc(responses=openapi.download(JSON_LINES))
 def export_sessions(parts: Parts, scope: Scope, query: Json) -> Response:
     """Stream Sessions, with their messages and media
 

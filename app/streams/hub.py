@@ -21,7 +21,7 @@ from models.storage import host_calls
 from models.storage.database import Database
 from tasks.bus.link import Link
 from tasks.bus.sender import Sender
-from tasks.bus.signals import ERASED, Notice, Offered, Preview, Signal, Watch, Wish
+from tasks.bus.signals import ERASED, Arrived, Notice, Offered, Preview, Signal, Watch, Wish
 from tasks.bus.subscriber import listen
 
 log = structlog.get_logger()
@@ -98,6 +98,8 @@ class Hub:
         for signal in _decode(data):
             if isinstance(signal, Offered):
                 self.claimants.offer(signal.offer)
+            elif isinstance(signal, Arrived):
+                self._watch_all_again("join")
             elif isinstance(signal, Notice):
                 self._recent.note(signal)
                 self._tell(signal)
@@ -121,9 +123,16 @@ class Hub:
 
     def _on_link(self, is_linked: bool) -> None:
         self.is_linked = is_linked
-        if not is_linked:
+        if is_linked:
+            self._watch_all_again("replay")
+        else:
             for listener in self.all():
                 listener.put("gap")
+
+    def _watch_all_again(self, wish: Wish) -> None:
+        wanted = {listener.session_id for listener in self.all() if listener.wants_previews}
+        for session_id in wanted | {session_id for session_id, last in self._wishes.items() if last != "leave"}:
+            self._sender.watch(Watch(self._name, session_id, wish))
 
     def _poll(self) -> None:
         for tick in count():
@@ -140,10 +149,10 @@ class Hub:
                 log.exception("the poll for streams failed")
 
     def _remind_workers(self) -> None:
-        """One that has started since a stream opened does not know of it."""
+        """A Watch may have been lost, or forgotten."""
         for listener in self.all():
             if listener.is_due and listener.session_id not in self._heard:
-                self.watch(listener.session_id)
+                self.watch(listener.session_id, "join" if listener.session_id in self._recent.drafts else "replay")
         self._heard.clear()
 
     def _end_revoked(self) -> None:

@@ -48,7 +48,7 @@ export class Api {
         hasRenewed = true;
         continue;
       }
-      const isPassing = !outcome.status || PASSING.includes(outcome.status);
+      const isPassing = !outcome.status || PASSING.includes(outcome.status) || (outcome.status === 429 && !init.body);
       if (!isPassing || init.signal?.aborted || Date.now() > giveUpAt) throw outcome;
       await sleep(pause * (0.5 + Math.random()));
     }

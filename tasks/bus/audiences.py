@@ -24,7 +24,7 @@ class Audiences:
         self._backlogs: dict[str, Backlog] = {}  # by Session
 
     def start(self) -> None:
-        self._running.spawn(listen, self._link, ["watches"], self._on_message)
+        self._running.spawn(listen, self._link, ["watches"], self._on_message, self._on_link)
 
     def stop(self) -> None:
         self._running.kill()
@@ -39,6 +39,10 @@ class Audiences:
 
     def end(self, session_id: str) -> None:
         self._backlogs.pop(session_id, None)
+
+    def _on_link(self, is_linked: bool) -> None:
+        if is_linked:
+            self._sender.arrive()
 
     def _on_message(self, data: bytes) -> None:
         for watch in _decode(data):

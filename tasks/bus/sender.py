@@ -13,7 +13,7 @@ from redis import ResponseError
 from models.codec import encode
 from tasks.bus import wake_ups
 from tasks.bus.link import RECONNECT_SECONDS, Link
-from tasks.bus.signals import Notice, Offered, Preview, Watch
+from tasks.bus.signals import Arrived, Notice, Offered, Preview, Watch
 
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_COMMANDS, BATCH, LAST_WORDS_SECONDS = 100_000, 500, 2
@@ -86,6 +86,10 @@ class Sender:
 
     def watch(self, watch: Watch) -> None:
         self._signals.watches.append(watch)
+        self._wake_sender()
+
+    def arrive(self) -> None:
+        self._commands.append(Command("PUBLISH", "events", encode([Arrived()])))
         self._wake_sender()
 
     def stop_worker(self, token_or_session_id: str) -> None:

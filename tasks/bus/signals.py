@@ -94,5 +94,9 @@ class Watch(Struct, array_like=True):
     wish: Wish
 
 
-Signal = Preview | Notice | Offered
+class Arrived(Struct, array_like=True, tag=True):
+    """A worker has begun to listen, and so knows of no earlier Watch."""
+
+
+Signal = Preview | Notice | Offered | Arrived
 ERASED = 2**62  # the steps of a Session that is gone

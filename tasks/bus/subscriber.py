@@ -14,7 +14,7 @@ log = structlog.get_logger()
 
 
 def listen(
-    link: Link, channels: list[str], on_message: Callable[[bytes], None], on_link: Callable[[bool], object] = bool
+    link: Link, channels: list[str], on_message: Callable[[bytes], None], on_link: Callable[[bool], None]
 ) -> None:
     """Runs until it is killed. `on_link` hears of each subscription and each loss of one."""
     connection = link.own_connection()

@@ -2,6 +2,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import repeat
 
 import psutil
@@ -10,7 +11,7 @@ import redis
 import requests
 
 from tests.failures.test_workers import streaming
-from tests.support.api import LOOKUP, Script, calling, turn_body, until
+from tests.support.api import LOOKUP, Api, Script, calling, previewed, turn_body, until
 from tests.support.stack import eventually
 
 
@@ -126,3 +127,20 @@ def test_sigterm_and_age_end_streams_with_rotate(api, fragile):
     aged = api.send("GET", f"{turn.path}/stream", cursor=end["resume_cursor"]).text
     fragile.kill("serve")
     assert ": keep-alive" in aged and '"reason":"rotate"' in aged and "invocation.update" not in aged
+
+
+def test_an_api_process_that_starts_in_mid_message_previews_it_and_an_idle_one_is_sent_nothing(api, fragile):
+    turn, script, stream, _ = streaming(api)
+    fragile.start("serve2")
+    try:
+        channels = redis.Redis.from_url(fragile.redis.url).pubsub()
+        channels.psubscribe("turnkeep:*:previews:*")
+        channels.get_message(timeout=5)
+        api.run(Script({"deltas": 5, "gap_ms": 5}))
+        assert len({message["channel"] for message in iter(partial(channels.get_message, timeout=0.2), None)}) == 1
+        late = Api(fragile.url("serve2"), api.key).frames(f"{turn.path}/stream")
+        assert previewed(until(late, "output_text.delta")) == "one"
+        script.open_gate()
+        assert [previewed(frames) for frames in (late, stream)] == [" two", " two"]
+    finally:
+        fragile.kill("serve2")

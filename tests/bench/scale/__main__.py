@@ -13,6 +13,7 @@ MEASUREMENTS = {
     for measure in (
         streams.idle_streams,
         streams.deaf_listener,
+        streams.api_processes,
         streams.large_upload,
         inputs.costly_requests,
         inputs.stalled_uploads,

@@ -70,3 +70,17 @@ async def large_upload(system, load):
 
     await asyncio.gather(upload(), *(load.one({"deltas": 400, "gap_ms": 20}) for _ in range(20)))
     return {f"lag_p{percent}_ms": round(quantile(load.lag_ms, percent)) for percent in (50, 99, 100)}
+
+
+async def api_processes(system, load):
+    """CPU in all of the API for a delta, in microseconds, with 100 streams on the first process."""
+    figures, names = {}, ["serve"]
+    for count in (1, 8):
+        system.stack.start(*(more := [f"serve{number}" for number in range(len(names) + 1, count + 1)]))
+        names += more
+        await asyncio.sleep(5)
+        pids = {name: system.stack.processes[name].pid for name in names}
+        before = sum(cpu_seconds(pids).values())
+        await load.streams(100)
+        figures[count] = round((sum(cpu_seconds(pids).values()) - before) * 1e6 / (100 * 500), 1)
+    return figures

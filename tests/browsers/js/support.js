@@ -23,7 +23,7 @@ export function person(more) {
   const lists = { browser_tools: ["locate"], visible_tools: ["lookup"], approvable_tools: ["pay"] };
   return {
     getToken: async () =>
-      (await backend("POST", "client-tokens", { agent_key, user_key: "ann", spec, ...lists, ...more })).token,
+      (await backend("POST", "client-tokens", { agent_key, user_key: agent_key, spec, ...lists, ...more })).token,
     /** The backend's own tool worker. */
     async serve(name, content) {
       const { items } = await backend("POST", "tool-calls/claim", { names: [name], agent_key, wait_seconds: 20 });
