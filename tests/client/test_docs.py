@@ -5,7 +5,7 @@ from flask import Flask, request
 from turnkeep_client import Tool
 
 from tests.client.support import MODEL, calls, submits, tool_results
-from tests.support.api import Script
+from tests.support.api import Api, Script
 from tests.support.stack import ROOT
 
 ORDER = "Where is order 1042?"
@@ -66,3 +66,8 @@ def test_a_customers_life(run_samples, admin, monkeypatch, tmp_path):
     assert re.fullmatch(r"claude-sonnet-5: 1 calls, \$0\.000[1-9]", printed.pop(3))
     assert printed == ["ok", "spend_cap_reached", "tenant_byok", "2 Sessions erased", "[None, None]"]
     assert "Say hello." in (tmp_path / "acme.jsonl").read_text()
+
+
+def test_the_backend_of_a_browsers_chat(run_samples, api):
+    token = run_samples("docs/browsers.md")[0]["token_for"]("ann")
+    assert Api(api.url, token).get("/v1/ui/chats")["items"] == []

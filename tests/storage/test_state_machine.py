@@ -13,7 +13,7 @@ from msgspec import structs
 from app.schemas.invocations import CreateInvocation
 from models import catalog
 from models.access.apps import app_id
-from models.admission import forks, imports
+from models.admission import forks, imports, replacements
 from models.admission.admit import Admissions
 from models.admission.request import ForkRequest, ImportRequest
 from models.codec import decode, encode
@@ -128,6 +128,14 @@ class OneSession(RuleBasedStateMachine):
     def hang_up(self):
         self.apply(partial(lifecycle.interrupt, spec=SPEC, immediate=True))
         self.apply(partial(leases.release, spec=SPEC, said_so_far=[Native(thought="hm"), Text("half a ")]))
+
+    @when("queued", "running", "waiting")
+    @rule()
+    def stop_the_chat(self):
+        load = partial(self.store.load_session, self.scope, self.turn.session_id)
+        self.runtime.effects.transact(load, partial(replacements.stop_all, self.store))
+        assert not load().session.line
+        self.turn = self.store.load_turn(self.scope, self.turn.id).turn
 
     @when("queued")
     @rule()

@@ -5,7 +5,17 @@ import sys
 import uvloop
 
 from tests.bench import load, systems
-from tests.bench.scale import business, conversations, database, deliveries, inputs, streams, tool_workers, turns
+from tests.bench.scale import (
+    browsers,
+    business,
+    conversations,
+    database,
+    deliveries,
+    inputs,
+    streams,
+    tool_workers,
+    turns,
+)
 from tests.support.stack import scripted_provider
 
 MEASUREMENTS = {
@@ -29,6 +39,7 @@ MEASUREMENTS = {
         conversations.stopping,
         tool_workers.tool_workers,
         tool_workers.typed_turns,
+        browsers.browsers,
         business.ledger,
         business.caps,
         business.export_and_erasure,

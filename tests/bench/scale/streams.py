@@ -78,7 +78,8 @@ async def api_processes(system, load):
     for count in (1, 8):
         system.stack.start(*(more := [f"serve{number}" for number in range(len(names) + 1, count + 1)]))
         names += more
-        await asyncio.sleep(5)
+        for name in names:  # a process listens before it has finished starting
+            await (await load.http.get(f"{system.stack.url(name)}/readyz")).read()
         pids = {name: system.stack.processes[name].pid for name in names}
         before = sum(cpu_seconds(pids).values())
         await load.streams(100)
