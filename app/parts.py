@@ -37,7 +37,7 @@ class Parts:
     def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
         admitted = self._admissions.admit(scope, request, check_rate)
         if admitted.change:
-            self.hub.watch(admitted.turn.session_id)  # before the worker starts, since a stream is likely to follow
+            self.hub.watching.wish(admitted.turn.session_id)  # before the worker starts, since a stream may follow
             self.effects.announce(admitted.change.whole)
             self.sender.flush()  # so that the worker starts while the reply is written
         return admitted

@@ -1,18 +1,17 @@
 """One Redis subscription and one Postgres poll for all of a process's streams and waiting claims."""
 
-import secrets
 from collections import Counter, defaultdict
 from itertools import count
 
 import gevent
 import msgspec
 import structlog
-from cachetools import TTLCache
 from gevent.pool import Group
 
 from app.streams.claimants import Claimants
 from app.streams.listener import Listener
-from app.streams.recent import Gap, Recent
+from app.streams.recent import Recent
+from app.streams.watching import Watching
 from models.access.api_keys import Authenticator
 from models.errors import Unavailable
 from models.reads import feed
@@ -21,7 +20,7 @@ from models.storage import host_calls
 from models.storage.database import Database
 from tasks.bus.link import Link
 from tasks.bus.sender import Sender
-from tasks.bus.signals import ERASED, Arrived, Notice, Offered, Preview, Signal, Watch, Wish
+from tasks.bus.signals import ERASED, Arrived, Notice, Offered, Preview, Signal
 from tasks.bus.subscriber import listen
 
 log = structlog.get_logger()
@@ -39,31 +38,23 @@ class Hub:
         self.rotate_seconds, self.keepalive_seconds = settings.stream_rotate_seconds, settings.stream_keepalive_seconds
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._streams_by_key: Counter[str] = Counter()
-        self._sender, self._name = sender, ""
-        self._wishes: TTLCache[str, Wish] = TTLCache(100_000, TICK_SECONDS)  # just sent, by Session
-        self._heard: set[str] = set()  # the Sessions that have had a preview since the last tick
         self._recent, self.claimants = Recent(), Claimants()
+        self.watching = Watching(sender, self._recent)
         self.is_linked = self.is_closing = False
         self._running = Group()
 
     def start(self) -> None:
-        self._name = secrets.token_hex(8)  # here, since processes may be forked from one
-        self._running.spawn(listen, self._link, ["events", f"previews:{self._name}"], self._on_message, self._on_link)
+        self._running.spawn(
+            listen, self._link, ["events", self.watching.open_channel()], self._on_message, self._on_link
+        )
         self._running.spawn(self._poll)
 
     def stop(self) -> None:
         self._running.kill()
 
-    def watch(self, session_id: str, wish: Wish = "join") -> None:
-        """Tells the workers, unless they have just been told."""
-        last = self._wishes.get(session_id)
-        if last is None or (last != wish and (last, wish) != ("replay", "join")):
-            self._wishes[session_id] = wish
-            self._sender.watch(Watch(self._name, session_id, wish))
-
     def add(self, listener: Listener) -> None:
         if listener.wants_previews:
-            self.watch(listener.session_id)
+            self.watching.wish(listener.session_id)
         self._listeners[listener.session_id].add(listener)
         self._streams_by_key[listener.key_digest] += 1
         for item in self._recent.of(listener.session_id):
@@ -99,23 +90,12 @@ class Hub:
             if isinstance(signal, Offered):
                 self.claimants.offer(signal.offer)
             elif isinstance(signal, Arrived):
-                self._watch_all_again("join")
+                self.watching.wish_again(set(self._listeners), "join")
             elif isinstance(signal, Notice):
                 self._recent.note(signal)
                 self._tell(signal)
-            else:
-                self._on_preview(signal)
-
-    def _on_preview(self, preview: Preview) -> None:
-        self._heard.add(session_id := preview.session_id)
-        if session_id not in self._listeners and self._wishes.get(session_id, "leave") == "leave":
-            self._recent.drafts.pop(session_id, None)
-            return self.watch(session_id, "leave")
-        try:
-            if news := self._recent.take(preview):
+            elif news := self.watching.take(signal, has_listener=signal.session_id in self._listeners):
                 self._tell(news)
-        except Gap:
-            self.watch(session_id, "replay")
 
     def _tell(self, signal: Preview | Notice) -> None:
         for listener in self._listeners.get(signal.session_id, ()):
@@ -124,21 +104,16 @@ class Hub:
     def _on_link(self, is_linked: bool) -> None:
         self.is_linked = is_linked
         if is_linked:
-            self._watch_all_again("replay")
+            self.watching.wish_again(set(self._listeners), "replay")
         else:
             for listener in self.all():
                 listener.put("gap")
-
-    def _watch_all_again(self, wish: Wish) -> None:
-        wanted = {listener.session_id for listener in self.all() if listener.wants_previews}
-        for session_id in wanted | {session_id for session_id, last in self._wishes.items() if last != "leave"}:
-            self._sender.watch(Watch(self._name, session_id, wish))
 
     def _poll(self) -> None:
         for tick in count():
             gevent.sleep(TICK_SECONDS)
             try:
-                self._remind_workers()
+                self.watching.remind(listener.session_id for listener in self.all() if listener.is_due)
                 self._end_revoked()
                 self._find_lost_offers()
                 if tick % min(MOST_TICKS_A_POLL, 1 + len(self._listeners) // STREAMS_A_TICK) == 0:
@@ -147,13 +122,6 @@ class Hub:
                 pass
             except Exception:
                 log.exception("the poll for streams failed")
-
-    def _remind_workers(self) -> None:
-        """A Watch may have been lost, or forgotten."""
-        for listener in self.all():
-            if listener.is_due and listener.session_id not in self._heard:
-                self.watch(listener.session_id, "join" if listener.session_id in self._recent.drafts else "replay")
-        self._heard.clear()
 
     def _end_revoked(self) -> None:
         if revoked := {digest for digest in list(self._streams_by_key) if not self._authenticator.scope_of(digest)}:

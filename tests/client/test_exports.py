@@ -96,7 +96,7 @@ def test_a_file_that_was_cut_short_is_named_and_a_whole_one_adds_the_rest(api, s
     chat.run(replaces=chat.run().id)
     chat.admit(Script(calling("lookup")), **TOOLS).wait_for("waiting")
     lines = list(sync_client.export_sessions())
-    for broken in (lines[:7], [*lines[:7], lines[7][:20]], lines[1:], []):
+    for broken in (lines[:7], [*lines[:7], lines[7][:20]], lines[1:], [], [*lines[:3], b'{"type": "Message"}']):
         with pytest.raises(ValueError, match=r"cut short|Line"):
             elsewhere.import_export(broken)
     (path := tmp_path / "export.jsonl").write_bytes(b"\xef\xbb\xbf" + b"".join(lines).replace(b"\n", b"\r\n") + b"\r\n")

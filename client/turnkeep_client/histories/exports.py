@@ -14,6 +14,7 @@ from turnkeep_client.resources import Json, Session
 Export = os.PathLike[str] | bytes | Iterable[bytes] | Iterable[str]
 
 VERSION = 1
+KINDS = ("export", "session", "invocation", "media", "message", "end")
 
 
 @dataclass
@@ -78,6 +79,8 @@ def read(export: Export) -> Iterator[ExportedSession | ExportedTurn]:
                 turn.media[line["digest"]] = {"media_type": line["media_type"], "data": line["data"]}
             case "message" if turn:
                 turn.add(line["message"], omitted=line["omitted"])
+            case "media" | "message":
+                raise ValueError("The export has a message that follows no `invocation` line.")
 
 
 def _parsed(export: Export) -> Iterator[Json]:
@@ -89,10 +92,10 @@ def _parsed(export: Export) -> Iterator[Json]:
             line = json.loads(text.encode() if isinstance(text, str) else text)  # as bytes, it may have a BOM
         except ValueError:
             line = None
-        if not isinstance(line, dict) or "type" not in line or (not last and line["type"] != "export"):
+        if not isinstance(line, dict) or line.get("type") not in KINDS or (not last and line["type"] != "export"):
             raise ValueError(f"Line {number} is not a whole line of a turnkeep export.")
-        if line["type"] == "export" and line["version"] > VERSION:
-            raise ValueError("This export is from a newer turnkeep. Upgrade turnkeep-client.")
+        if line["type"] == "export" and line.get("version") != VERSION:
+            raise ValueError(f"This export is not of version {VERSION}. If it is newer, upgrade turnkeep-client.")
         yield (last := line)
     if not last or last["type"] != "end":
         raise ValueError("The export was cut short. Import a whole one to add the rest.")
