@@ -26,6 +26,11 @@ def lose_lease(turn, at_message, times=1):
     turn.changes[-1:-1] = changes(("queued", at_message), ("running", at_message)) * times
 
 
+def time_out(turn):
+    turn.model_calls.append(model_call(1, at=19))
+    turn.logged.update(["model call failed"])
+
+
 DOCTORED = {
     "one_turn_per_key": {
         "a replay made a turn": lambda turn: turn.acks[1].update(invocation_id="invk_2"),
@@ -117,6 +122,7 @@ DOCTORED = {
     "replies_in_ledger": {
         "stored": lambda turn: (turn.ledger.pop(), lose_lease(turn, 5)),
         "discarded": lambda turn: turn.model_calls.append(model_call(1, at=19)),
+        "timed out": time_out,
     },
     "nothing_billed_twice": {
         "twice": lambda turn: (turn.ledger.append(billed(2)), lose_lease(turn, 5)),
@@ -141,7 +147,8 @@ ALLOWED = {
         "sent by a thawed worker": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, at=22))),
     },
     "replies_in_ledger": {
-        "died with it": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, 19)))
+        "timed out": lambda turn: (time_out(turn), turn.ledger.append(billed(0, estimated=True))),
+        "died with it": lambda turn: (lose_lease(turn, 5), turn.model_calls.append(model_call(1, 19))),
     },
     "nothing_billed_twice": {"a guess": lambda turn: (lose_lease(turn, 5), turn.ledger.append(billed(0, True)))},
     "stop_kept_preview": {"more was said": lambda turn: stop_after(turn, "step 1:")},

@@ -18,6 +18,13 @@ def _cuts(turn):
     return len(lost_leases(turn)) + (turn.ending in ("cancelled", "completed/interrupted", "failed/internal"))
 
 
+def _given_up(turn):
+    """Tries that the provider finished while their worker was frozen, and that it took for stalled when it woke."""
+    scripted = sum("finished_at" not in call and "hung_up_at" not in call for call in turn.model_calls)
+    estimates = sum(record["estimated"] for record in turn.ledger)
+    return max(0, min(estimates, turn.logged["model call failed"] - scripted))
+
+
 def replies_in_ledger(turn):
     reported, calls = _reported(turn), dict(enumerate(turn.model_calls, 1))
     steps = {calls[number]["step"] for number in reported if number in calls}
@@ -25,7 +32,7 @@ def replies_in_ledger(turn):
     if missing := set(range(stored)) - steps:
         yield f"the stored replies of steps {sorted(missing)} have no record"
     unreported = [number for number, call in calls.items() if "finished_at" in call and number not in reported]
-    if len(unreported) > _cuts(turn):
+    if len(unreported) > _cuts(turn) + _given_up(turn):
         yield f"the replies {unreported} have no record"
 
 
