@@ -16,7 +16,7 @@ from app.ui.ag_ui.run import Run, snapshot
 from app.ui.ai_sdk import reading as ai_sdk
 from app.ui.ai_sdk.chunks import HEADERS, AiSdk
 from app.ui.ai_sdk.messages import ui_messages
-from app.ui.history import Answer, History
+from app.ui.history import History
 from app.ui.narrator import Known
 from models.codec import Json
 from models.domain.state import State
@@ -100,7 +100,8 @@ def list_ai_sdk_messages(parts: Parts, token: Token, query: Json, chat_id: str) 
         recalled = history.through(cursors.read(binding, query["cursor"], int))
     else:
         (recalled := history.through(chat.session.sequence)).entries += history.in_line()
-    live = [entry.id for entry in recalled.entries if isinstance(entry, Answer) and entry.turn.is_live]
+    # As of the same read as the messages, or one that has just ended would be left half told.
+    live = [chat.turn.id, *(chat.session.line or ())] if chat.turn else []
     cursor = cursors.issue(binding, recalled.older_through) if recalled.older_through else None
     return UiMessages(list(ui_messages(recalled.entries, token.grant)), live, cursor)
 

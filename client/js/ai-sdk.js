@@ -100,6 +100,7 @@ export async function openChat(api, Chat, { id, onFinish, sendAutomaticallyWhen 
     onFinish(ending) {
       transport.open--;
       finished = ending.isAbort || ending.isError ? undefined : ending;
+      if (ending.isAbort) transport.replay = undefined;
       if (!transport.replay) onFinish?.(ending);
     },
     // The SDK waits for this after each answer, so `sendMessage` resolves only once any replay has ended.
