@@ -2,6 +2,7 @@
 
 from app.http.endpoint import Routes
 from app.parts import Parts
+from app.routes import shared
 from app.schemas.browsers import CreateClientToken, TokenRequest
 from models.access import client_tokens
 from models.access.client_tokens import ClientToken
@@ -26,6 +27,5 @@ def create_client_token(parts: Parts, scope: Scope, asked: TokenRequest) -> Clie
     parts.gate.rate_limits.check(scope, tenant_key)
     policy.check(spec, [])
     policy.resolve_limits(spec, parts.settings)
-    if spec.schema_dialect:
-        parts.checker.require_sound(scope.app_id + (scope.tenant_key or ""), spec.schemas)
+    shared.require_sound_schemas(parts, scope, spec)
     return client_tokens.create(parts.db, scope, tenant_key or DEFAULT_TENANT, asked.user_key, asked.grant, asked.life)

@@ -55,8 +55,7 @@ def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Respons
     asked.credentials += key_headers.selections(asked)
     if body.size() > MIB and not asked.media:
         raise body.too_large(MIB)
-    if asked.spec.schema_dialect:
-        parts.checker.require_sound(scope.app_id + (scope.tenant_key or ""), asked.spec.schemas)
+    shared.require_sound_schemas(parts, scope, asked.spec)
     with tracing.span("POST /v1/invocations", {}, SpanKind.SERVER, request.environ.get("HTTP_TRACEPARENT")):
         asked.traceparent = tracing.traceparent()
         admitted = _admit(parts, scope, asked)

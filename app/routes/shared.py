@@ -11,6 +11,7 @@ from models.codec import Json
 from models.domain import views
 from models.domain.scope import Scope
 from models.domain.sessions import DEFAULT_TENANT, START, Position
+from models.domain.spec import Spec
 from models.domain.turns import Turn
 from models.reads import lists
 
@@ -21,6 +22,12 @@ LAST_EVENT_ID = openapi.header("Last-Event-ID", "The `id` of the last frame rece
 
 def with_spec(parts: Parts, turn: Turn) -> views.Invocation:
     return views.invocation(turn, parts.store.spec_as_sent(turn.spec_id))
+
+
+def require_sound_schemas(parts: Parts, scope: Scope, spec: Spec) -> None:
+    """Those that use the whole of JSON Schema. The rest were checked when the request was parsed."""
+    if spec.schema_dialect:
+        parts.checker.require_sound(scope.app_id + (scope.tenant_key or ""), spec.schemas)
 
 
 def wait_while(parts: Parts, scope: Scope, turn: Turn, holds: Callable[[Turn], bool], seconds: float) -> Turn:

@@ -81,7 +81,7 @@ class Actor:
         latest = self._latest_turn(prefix, message.id)
         if not latest:
             request = self._request(message_ids.key(prefix, 0, message.id), message, if_active="queue")
-            if head and any(map(self._token.grant.is_up_to_browser, head.progress.calls)):
+            if head and self._is_asking_the_user(head):
                 self._parts.effects.on_turn(self._token.scope, head.id, self._move_on)
             return self._admit(request)
         key = message_ids.key(prefix, message_ids.version(latest) + 1, message.id)
@@ -94,9 +94,12 @@ class Actor:
             Outcome(self._chat, latest) if self._is_a_retry(request, message, latest, prefix) else self._admit(request)
         )
 
+    def _is_asking_the_user(self, turn: Turn) -> bool:
+        return any(map(self._token.grant.is_up_to_browser, turn.progress.calls))
+
     def _move_on(self, change: TurnChange) -> None:
         """The user has written on instead of answering, so nothing else would end that turn."""
-        if any(map(self._token.grant.is_up_to_browser, change.turn.progress.calls)):
+        if self._is_asking_the_user(change.turn):
             lifecycle.interrupt(change, self._parts.store.spec(change.turn))
 
     def _latest_turn(self, prefix: str, message_id: str) -> Turn | None:
