@@ -11,6 +11,7 @@ from app.streams.hub import Hub
 from models.access.api_keys import Authenticator
 from models.admission.admit import Admission, Admissions
 from models.admission.request import TurnRequest
+from models.admission.scheduling import Scheduling
 from models.domain.scope import Scope
 from models.settings import Settings
 from tasks.runtime import Runtime, running
@@ -31,6 +32,7 @@ class Parts:
         self.gate = Gate(self.db, authenticator, RateLimits(self.link, settings))
         self.hub = Hub(self.db, self.link, self.sender, authenticator, settings)
         self._admissions = Admissions(self.store, settings)
+        self.scheduling = Scheduling(self.db, self._admissions, settings)
         self.mcp = Mcp(runtime.egress)
         self.rebuilding = Semaphore()  # one request at a time, since each holds a whole history
 

@@ -1,5 +1,7 @@
 """Refusals, each with the code that the caller sees."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 ErrorCode = Literal[
@@ -38,6 +40,23 @@ class CannotWrite(Unavailable):
 
 class Conflict(Exception):
     """Another commit got there first: load and decide again."""
+
+
+class Overtaken(Exception):
+    """Another process has done this piece of work, or it is no longer wanted."""
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """For checks of a part of a request, which name places as if that part were the whole."""
+    try:
+        yield
+    except Refusal as refusal:
+        name = "location" if "location" in refusal.details else "path"
+        if not refusal.message.startswith("/"):
+            raise
+        details = refusal.details | {name: place + refusal.details[name]}
+        raise Refusal(refusal.code, place + refusal.message, **details) from None
 
 
 def invalid(path: str, problem: str) -> Refusal:

@@ -152,11 +152,13 @@ class Settings(ProviderSettings):
     max_iterations: PositiveInt = 100
     max_output_tokens: PositiveInt = 1_000_000
     max_cost_usd: Decimal = Field(Decimal(1000), gt=0)
+    max_descendants: PositiveInt = 256
     app_requests_per_minute: PositiveInt = 1_200_000
     tenant_requests_per_minute: PositiveInt = 600_000
     user_requests_per_minute: PositiveInt = 120
     app_live_turns: PositiveInt = 1_000_000
     tenant_live_turns: PositiveInt = 500_000
+    tenant_schedules: PositiveInt = 250_000
 
     egress_allow: Annotated[list[IPvAnyNetwork], NoDecode, Commas] = []
     egress_ca_file: FilePath | None = None

@@ -17,7 +17,7 @@ from models.rules import tool_calls, waiting
 from models.storage import outbox
 from models.storage.outbox import Attempt
 from tasks.egress import EgressFailed, EgressRefused, Fetched
-from tasks.fitness import Fitness
+from tasks.fitness import Fitness, LeftToOthers
 from tasks.runtime import Runtime
 from tasks.telemetry import tracing
 from tasks.worker.drain import Drain
@@ -35,10 +35,6 @@ class Undelivered(Exception):
     def __init__(self, reason: str, *, is_passing: bool = False) -> None:
         super().__init__(reason)
         self.is_passing = is_passing
-
-
-class LeftToOthers(Exception):
-    """Another worker has the key to sign it."""
 
 
 class Deliveries:

@@ -13,7 +13,7 @@ from models.domain.scope import Scope
 from models.domain.sessions import Message, Transition
 from models.domain.state import State
 from models.rules.change import Change, TurnChange
-from models.rules.effects import Deliver, Stop, Wake
+from models.rules.effects import Deliver, Relay, Stop, Wake
 from models.storage import erasure
 from models.storage.retries import until_committed
 from models.storage.store import Store
@@ -62,6 +62,8 @@ class Effects:
                     self._sender.signal(Offered(effect))
                 case Deliver(delivery):
                     self.wake_delivery(delivery.id, delivery.url)
+                case Relay(parent_id):
+                    self.wake_relay(parent_id, change.session.app_id, change.session.tenant_key)
 
     def erase(self, scope: Scope, session_id: str) -> None:
         self._store.load_session(scope, session_id)
@@ -80,6 +82,9 @@ class Effects:
 
     def wake_delivery(self, delivery_id: str, url: str) -> None:
         self._sender.wake(wake_ups.DELIVER, delivery_id, wake_ups.lane(url))
+
+    def wake_relay(self, parent_id: str, app_id: str, tenant_key: str) -> None:
+        self._sender.wake(wake_ups.RELAY, parent_id, wake_ups.lane(app_id + tenant_key))
 
 
 def _notice(change: Change, is_exact: bool) -> Notice:

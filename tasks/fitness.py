@@ -20,6 +20,10 @@ PEERS_SECONDS = 1
 HAND_ONS, HAND_ONS_SECONDS = 5, 5  # for one turn, so that workers do not pass it round for ever
 
 
+class LeftToOthers(Exception):
+    """Another worker has a key that this one lacks."""
+
+
 class Fitness:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._providers = runtime, credentials.platform_providers()
@@ -32,7 +36,7 @@ class Fitness:
         troubles = self._runtime.link.troubles
         if missing := next((route.provider for route in turn.routes if self._lacks_provider(route)), None):
             troubles.note(f"leaves turns for {missing} to other workers", "its key or base URL is not set here")
-            has_help = any(missing in peer.providers for peer in self._workers())
+            has_help = self.only_others_have({missing})
         elif not self._can_decrypt(turn):
             has_help = self.should_leave_a_secret()
         else:
@@ -43,6 +47,10 @@ class Fitness:
         """For one that this worker cannot decrypt."""
         self._runtime.link.troubles.note("cannot decrypt a secret", f"{variable('secret_key')} lacks its key")
         return any(set(peer.secret_keys) - set(crypto.fingerprints()) for peer in self._workers())
+
+    def only_others_have(self, providers: set[str]) -> bool:
+        missing = providers - set(self._providers)
+        return bool(missing) and any(missing & set(peer.providers) for peer in self._workers())
 
     def may_hand_on(self, work_id: str) -> bool:
         count = self._handed_on.get(work_id, 0)

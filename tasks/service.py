@@ -8,9 +8,12 @@ import structlog
 from celery import Celery, signals
 from kombu import Queue
 
+from tasks.admitting import Admitting
 from tasks.bus import wake_ups
 from tasks.deliver import Deliveries
+from tasks.firing import Firings
 from tasks.fitness import Fitness
+from tasks.relay import Relays
 from tasks.runtime import Runtime, running
 from tasks.telemetry.collector import tune_collector
 from tasks.telemetry.presence import Presence
@@ -32,13 +35,15 @@ class Worker:
         self._presence = Presence(runtime.link, "worker", self._heartbeat.count)
         self._turns = Turns(self._kit, self._heartbeat, fitness)
         self._deliveries = Deliveries(runtime, self._drain, fitness)
-        self._upkeep = Upkeep(runtime)
+        admitting = Admitting(runtime, fitness)
+        self._relays, self._upkeep = Relays(runtime, admitting), Upkeep(runtime, Firings(runtime, admitting))
 
     @contextmanager
     def serving(self, celery: Celery) -> Iterator[None]:
         tasks: dict[str, Callable[..., None]] = {
             wake_ups.RUN_SEGMENT: self._turns.run,
             wake_ups.DELIVER: self._deliveries.run,
+            wake_ups.RELAY: self._relays.run,
             wake_ups.REAP: self._reap,
             wake_ups.SWEEP: self._upkeep.sweep_unless_busy,
         }

@@ -1,4 +1,4 @@
-"""What beat asks for: reaping what is due, posting the ledger, erasing, and sweeping what has expired."""
+"""What beat asks for: reaping, firing schedules, posting the ledger, erasing, and sweeping what has expired."""
 
 import time
 from collections.abc import Callable
@@ -14,21 +14,23 @@ from models.domain.host_calls import HostCall
 from models.errors import Refusal, Unavailable
 from models.rules import leases, waiting
 from models.rules.change import TurnChange
-from models.storage import erasure, host_calls, ledger, outbox, renewals, tenant_erasures
+from models.storage import delegations, erasure, host_calls, ledger, outbox, renewals, tenant_erasures
 from models.storage.retries import until_committed
+from tasks.firing import Firings
 from tasks.runtime import Runtime
 
 log = structlog.get_logger()
 
 BATCH, BATCHES_A_PASS, TURNS_AT_ONCE = 500, 100, 4
-ERASING_SECONDS = 5  # of one pass, for which a worker's drain waits
+PASS_SECONDS = 5  # of erasing or firing, for which a worker's drain waits
 
 
 class Upkeep:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, firings: Firings) -> None:
+        self._firings = firings
         self._db, self._store, self._effects = runtime.db, runtime.store, runtime.effects
         # A pass can outlast beat's period, and a second beat doubles its messages. One pass at a time does for all.
-        self._reaping, self._sweeping, self._posting, self._erasing = (Semaphore() for _ in range(4))
+        self._reaping, self._sweeping, self._posting, self._erasing, self._firing = (Semaphore() for _ in range(5))
 
     def reap_unless_busy(self) -> None:
         _alone(self._reaping, self.reap)
@@ -37,21 +39,23 @@ class Upkeep:
         _alone(self._sweeping, self.sweep)
 
     def catch_up_unless_busy(self) -> None:
-        """Apart from the reaper, which neither may delay."""
+        """Apart from the reaper, which none may delay. A later pass goes by whichever is still busy."""
         _alone(self._posting, self.post)
         _alone(self._erasing, self.erase_tenants)
+        _alone(self._firing, partial(self._firings.fire_due, PASS_SECONDS))
 
     def post(self) -> None:
         _in_batches(lambda limit: limit if ledger.post(self._db) else 0)
 
     def erase_tenants(self) -> None:
-        give_up_at = time.monotonic() + ERASING_SECONDS
+        give_up_at = time.monotonic() + PASS_SECONDS
         while time.monotonic() < give_up_at and (due := tenant_erasures.take_next(self._db, self._store.lease / 3)):
             self._effects.after_erasure(until_committed(partial(tenant_erasures.take_step, self._db, due)))
 
     def reap(self) -> int:
         """Returns how many turns needed attention."""
         _in_batches(self._resend_deliveries)
+        _in_batches(self._resend_relays)
         return _in_batches(self._attend_to_due_turns) + _in_batches(self._attend_to_lapsed_calls)
 
     def sweep(self) -> int:
@@ -70,6 +74,12 @@ class Upkeep:
         due = outbox.take_due(self._db, limit, hold=self._store.lease / 3)
         for delivery in due:
             self._effects.wake_delivery(delivery.id, delivery.url)
+        return len(due)
+
+    def _resend_relays(self, limit: int) -> int:
+        due = delegations.take_due(self._db, limit, hold=self._store.lease / 3)
+        for one in set(due):
+            self._effects.wake_relay(one.parent_id, one.app_id, one.tenant_key)
         return len(due)
 
     def _attend_to_due_turns(self, limit: int) -> int:

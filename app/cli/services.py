@@ -13,6 +13,8 @@ import click
 
 from models.settings import SettingError, settings
 
+FIRING_SECONDS = 50  # of one sweep, which cron may run every minute
+
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 
 
@@ -91,8 +93,11 @@ def beat() -> None:
 
 @click.command()
 def sweep() -> None:
-    """Reap and sweep once, then exit."""
+    """Reap, fire schedules and sweep once, then exit."""
     from models.storage import migrations
+    from tasks.admitting import Admitting
+    from tasks.firing import Firings
+    from tasks.fitness import Fitness
     from tasks.runtime import Runtime, running
     from tasks.telemetry import logs
     from tasks.telemetry.presence import Presence
@@ -101,12 +106,13 @@ def sweep() -> None:
     logs.configure(settings().log_level)
     with running(runtime := Runtime(settings())):
         migrations.require_current(runtime.db)
-        upkeep = Upkeep(runtime)
+        upkeep = Upkeep(runtime, firings := Firings(runtime, Admitting(runtime, Fitness(runtime))))
         attended, erased = upkeep.reap(), upkeep.sweep()
+        due = firings.fire_due(FIRING_SECONDS)
         upkeep.post()
         upkeep.erase_tenants()
         Presence(runtime.link, "sweep").stop()  # sends the metrics
-    click.echo(f"Attended to {attended} turns and erased {erased} Sessions.")
+    click.echo(f"Attended to {attended} turns and {due} schedules, and erased {erased} Sessions.")
 
 
 @click.command()

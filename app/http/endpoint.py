@@ -26,7 +26,7 @@ Caller = TypeVar("Caller")
 View = Callable[..., Any]
 Decorator = Callable[[View], View]
 
-PATH_NAMES = ("tenant_key", "provider", "delivery_id")
+PATH_NAMES = ("tenant_key", "provider", "delivery_id", "schedule_key")
 ANY_ROUTE: tuple[ErrorCode, ...] = ("unauthenticated", "forbidden", "invalid_request", "internal", "unavailable")
 ANY_LIMITED_ROUTE: tuple[ErrorCode, ...] = (*ANY_ROUTE, "rate_limited")
 

@@ -4,7 +4,7 @@ from importlib import import_module
 
 # In the order of the API's reference.
 MODULES = (
-    *("invocations", "tool_calls", "claims", "control", "model_calls", "sessions", "messages"),
+    *("invocations", "tool_calls", "claims", "control", "model_calls", "sessions", "messages", "schedules"),
     *("agents", "models", "mcp", "usage", "ledger", "tenants", "keys", "identity"),
     *("client_tokens", "front_ends", "chats"),
 )

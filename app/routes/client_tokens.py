@@ -27,5 +27,6 @@ def create_client_token(parts: Parts, scope: Scope, asked: TokenRequest) -> Clie
     parts.gate.rate_limits.check(scope, tenant_key)
     policy.check(spec, [])
     policy.resolve_limits(spec, parts.settings)
+    policy.check_children(spec, parts.settings)
     shared.require_sound_schemas(parts, scope, spec)
     return client_tokens.create(parts.db, scope, tenant_key or DEFAULT_TENANT, asked.user_key, asked.grant, asked.life)

@@ -12,6 +12,7 @@ routes = Routes("Identity", "What the present API key may do.")
 UNLISTED = (
     *("update_session", "delete_session", "read_usage", "read_model_calls"),
     *("read_ledger", "read_tenants", "export", "administer", "create_client_token"),
+    *("read_schedules", "write_schedules"),
 )
 
 

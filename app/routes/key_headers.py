@@ -28,8 +28,8 @@ def selections(asked: TurnRequest) -> list[Selection]:
     for provider, header in KEY_HEADERS.items():
         if (secret := _read(header, API_KEY)) is None:
             continue
-        if provider not in {model.provider for model in asked.spec.models.values()}:
-            raise _refusal(header, "is not for the provider of spec.model or of a fallback")
+        if provider not in asked.spec.providers_of_tree:
+            raise _refusal(header, "is not for the provider of one of the spec's models")
         if provider in {selection.provider for selection in asked.credentials}:
             raise _refusal(header, "cannot be combined with provider_credentials")
         workspace_id = _read(WORKSPACE_HEADER, WORKSPACE_ID) if provider == "anthropic" else None

@@ -26,8 +26,8 @@ def with_spec(parts: Parts, turn: Turn) -> views.Invocation:
 
 def require_sound_schemas(parts: Parts, scope: Scope, spec: Spec) -> None:
     """Those that use the whole of JSON Schema. The rest were checked when the request was parsed."""
-    if spec.schema_dialect:
-        parts.checker.require_sound(scope.app_id + (scope.tenant_key or ""), spec.schemas)
+    if schemas := spec.schemas_in("2020-12"):
+        parts.checker.require_sound(scope.app_id + (scope.tenant_key or ""), schemas)
 
 
 def wait_while(parts: Parts, scope: Scope, turn: Turn, holds: Callable[[Turn], bool], seconds: float) -> Turn:

@@ -44,8 +44,7 @@ class CreateClientToken(Strict):
     @post_load(pass_original=True)
     def _as_record(self, body: Json, sent: Json, **_: Any) -> TokenRequest:
         spec = parse_spec(body["spec"])
-        if not spec.schema_dialect:
-            tool_schemas.check(spec.schemas)
+        tool_schemas.check(spec.schemas_in(None))
         _require_known_tools(body, spec)
         grant = Grant(
             agent_key=body["agent_key"],

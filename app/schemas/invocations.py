@@ -10,7 +10,7 @@ from app.schemas import tool_schemas
 from app.schemas.fields import TOOL_NAME, Flag, Items, Matches, Strict, Tagged, TextOr, identifier, key, one_of, text
 from app.schemas.outbound import NotificationTarget
 from app.schemas.sessions import SessionNaming, metadata
-from app.schemas.spec import MAX_FALLBACKS, ExecutionSpec, provider
+from app.schemas.spec import ExecutionSpec, provider, take_mcp_headers
 from models.access.credentials import Selection
 from models.admission.inputs import separate
 from models.admission.request import IfActive, SessionOptions, TurnRequest
@@ -19,6 +19,7 @@ from models.domain.media_headers import IMAGE_TYPES, MIB, PDF
 from models.domain.routes import Key
 from models.domain.spec import parse_spec
 
+MAX_CREDENTIALS = 16
 API_KEY = text(65536, Matches(r"^\s*[!-~]+\s*$", error="must be printable ASCII with no spaces"), required=True)
 WORKSPACE_ID = text(255, TOOL_NAME)
 
@@ -96,7 +97,7 @@ class CreateInvocation(SessionNaming):
     input = content(INPUT_BLOCKS, metadata={"description": "Required, but with `replaces`, to repeat that turn's."})
     notify = fields.Nested(NotificationTarget)
     spec = fields.Nested(ExecutionSpec, required=True)
-    provider_credentials = Items(Tagged("source", CREDENTIALS), 1, 1 + MAX_FALLBACKS)
+    provider_credentials = Items(Tagged("source", CREDENTIALS), 1, MAX_CREDENTIALS)
 
     @validates_schema
     def _one_way_to_a_session(self, body: Json, **_: Any) -> None:
@@ -119,18 +120,16 @@ class CreateInvocation(SessionNaming):
     def _as_record(self, body: Json, sent: Json, **_: Any) -> TurnRequest:
         """The spec is snapshotted as it was sent, with its members in their order, less its secrets."""
         spec = parse_spec(body.pop("spec"))
-        if not spec.schema_dialect:  # the whole of JSON Schema is checked in a process of its own
-            tool_schemas.check(spec.schemas)
+        tool_schemas.check(spec.schemas_in(None))  # the whole of JSON Schema is checked in a process of its own
         content, media = separate(body.pop("input", []), "/input")
         if "replaces" in body and body.get("if_active") != "reject":  # a live turn is among those replaced
             body["if_active"] = "supersede"
-        headers = {server["name"]: server.pop("headers", None) for server in sent["spec"].get("mcp_servers", ())}
         return TurnRequest(
             content=content,
             media=media,
             spec=spec,
             spec_as_sent=sent["spec"],
-            mcp_headers={name: given for name, given in headers.items() if given},
+            mcp_headers=take_mcp_headers(sent["spec"]),
             session_options=convert(body.pop("session_options", {}), SessionOptions),
             credentials=body.pop("provider_credentials", []),
             **body,

@@ -27,16 +27,23 @@ class AgentFilters(Paging):
     agent_key = key()
 
 
-class OwnerFilters(Strict):
+class WhichTenant(Strict):
     tenant_key = key()
     default_tenant = flag(False)
-    user_key = key()
 
     @validates_schema
     def _one_spelling(self, query: Json, **_: Any) -> None:
         for first, second in (("tenant_key", "default_tenant"), ("agent_id", "agent_key")):
             if query.get(first) and query.get(second):
                 raise ValidationError(f"cannot be combined with {first}", second)
+
+
+class OwnerFilters(WhichTenant):
+    user_key = key()
+
+
+class ScheduleFilters(Paging, OwnerFilters):
+    pass
 
 
 class TenantFilters(AgentFilters, OwnerFilters):
@@ -52,6 +59,7 @@ class InvocationFilters(TenantFilters):
     created_after = Moment(metadata={"description": "Inclusive. A date stands for its start in UTC."})
     created_before = Moment(metadata={"description": "Exclusive."})
     session_id = identifier("sesn")
+    parent_id = identifier("invk", metadata={"description": "Lists that turn's children."})
     status = fields.List(one_of(*get_args(Status)))
 
 

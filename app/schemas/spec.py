@@ -1,9 +1,10 @@
 """The execution spec."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, get_args
 
-from marshmallow import ValidationError, fields, validates_schema
+from marshmallow import ValidationError, fields, pre_load, validates_schema
 
 from app.schemas.fields import (
     TOOL_NAME,
@@ -22,6 +23,7 @@ from app.schemas.fields import (
 )
 from app.schemas.outbound import CallbackTarget, McpServer
 from models.codec import Json
+from models.domain.delegation import MAX_AGENTS, MAX_DEPTH
 from models.domain.spec import Effort, ToolChoiceMode
 
 MAX_FALLBACKS = 3
@@ -92,11 +94,14 @@ class BuiltinTool(Strict):
     approval = one_of("required")
 
 
-class DeclaredTool(Strict):
+class DescribedTool(Strict):
     name = text(64, TOOL_NAME, not_reserved("nvoken_"), required=True)
     description = text(4096, required=True)
-    input_schema = fields.Dict(required=True)
     approval = one_of("required")
+
+
+class DeclaredTool(DescribedTool):
+    input_schema = fields.Dict(required=True)
 
 
 class HostTool(DeclaredTool):
@@ -107,6 +112,36 @@ class HostTool(DeclaredTool):
 class CallbackTool(DeclaredTool):
     mode = one_of("callback", required=True)
     callback = fields.Nested(CallbackTarget, required=True)
+
+
+class ChildAgent(Strict):
+    agent_key = key(required=True)
+    spec = fields.Nested(lambda: ExecutionSpec(), required=True)
+
+
+class AgentTool(DescribedTool):
+    mode = one_of("agent", required=True)
+    agent = fields.Nested(ChildAgent, required=True)
+
+
+TOOLS = {"host": HostTool, "callback": CallbackTool, "builtin": BuiltinTool, "agent": AgentTool}
+
+
+def tree_as_sent(spec: Any, names: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Json]]:
+    """A spec and its descendants, each with the names of the tools that lead to it. It need not be valid."""
+    if isinstance(spec, dict):
+        yield names, spec
+        for tool in spec["tools"] if isinstance(spec.get("tools"), list) else ():
+            match tool:
+                case {"mode": "agent", "agent": {"spec": child}}:
+                    yield from tree_as_sent(child, (*names, tool.get("name")))
+
+
+def take_mcp_headers(spec: Json) -> dict[str, dict[str, str]]:
+    """Out of a valid spec's tree."""
+    servers = ((names, server) for names, one in tree_as_sent(spec) for server in one.get("mcp_servers", ()))
+    taken = {"/".join((*names, server["name"])): server.pop("headers", None) for names, server in servers}
+    return {name: headers for name, headers in taken.items() if headers}
 
 
 class Location(Strict):
@@ -140,10 +175,19 @@ class ExecutionSpec(Strict):
     limits = fields.Nested(RequestedLimits)
     structured_output = fields.Nested(StructuredOutput)
     outcome = fields.Nested(Outcome)
-    tools = Items(Tagged("mode", {"host": HostTool, "callback": CallbackTool, "builtin": BuiltinTool}), 0, 32)
+    tools = Items(Tagged("mode", TOOLS), 0, 32)
     mcp_servers = Items(McpServer, 0, 8)
     provider_tools = Items(ProviderTool, 0, 4)
     schema_dialect = one_of("2020-12")
+
+    @pre_load
+    def _tree_is_bounded(self, spec: Any, **_: Any) -> Any:
+        for descendants, (names, _one) in enumerate(tree_as_sent(spec)):
+            if len(names) > MAX_DEPTH:
+                raise ValidationError(f"must not nest agents more than {MAX_DEPTH} deep", "tools")
+            if descendants > MAX_AGENTS:
+                raise ValidationError(f"must not hold more than {MAX_AGENTS} agents, at all depths", "tools")
+        return spec
 
     @validates_schema
     def _members_agree(self, spec: Json, **_: Any) -> None:

@@ -133,7 +133,7 @@ class Actor:
         body = {"agent_key": token.grant.agent_key, "user_key": token.user_key, "idempotency_key": key, **placing}
         said = {"input": self._input(message)} if message else {}
         request: TurnRequest = parsing.load(CreateInvocation(), body | said | deepcopy(token.grant.turn_members))
-        request.chat_id = self._ask.chat_id
+        request.chat_id, request.browser_tools = self._ask.chat_id, token.grant.browser_tools
         return request
 
     def _input(self, message: NewMessage) -> list[Json]:

@@ -33,10 +33,12 @@ from turnkeep_client.histories.sending import Imported
 from turnkeep_client.inputs import attachment
 from turnkeep_client.resources import Invocation, Message, Result, Session, ToolCall
 from turnkeep_client.schemas import SchemaError
+from turnkeep_client.specs import AgentTool
 from turnkeep_client.tools import Tool, ToolError
 from turnkeep_client.turn import AsyncTurn
 
 __all__ = [
+    "AgentTool",
     "Answer",
     "ApiError",
     "AsyncClient",

@@ -59,16 +59,20 @@ class TurnCancelled(NoAnswer):
     """It was cancelled, or superseded by another turn."""
 
 
+@dataclass(eq=False, repr=False)
 class TurnWaiting(NoAnswer):
     """It is still live, and needs approvals, or results that no local function gives. Send those, and ask again."""
 
+    descendants: list[Invocation] = field(default_factory=list)
+    """Those that are waiting too. Their calls and approvals are among this turn's."""
+
     @property
     def calls(self) -> list[ToolCall]:
-        return self.invocation.pending_tool_calls
+        return [call for turn in (self.invocation, *self.descendants) for call in turn.pending_tool_calls]
 
     @property
     def approvals(self) -> list[ToolCall]:
-        return self.invocation.pending_approvals
+        return [call for turn in (self.invocation, *self.descendants) for call in turn.pending_approvals]
 
     def __str__(self) -> str:
         needs = [f"approval of {call.name}" for call in self.approvals]

@@ -10,7 +10,7 @@ from turnkeep_client.client import Core, TurnOptions
 from turnkeep_client.concurrency import finish
 from turnkeep_client.inputs import Input
 from turnkeep_client.io import BlockingIO
-from turnkeep_client.toolbox import AnyTool
+from turnkeep_client.specs import AnyTool
 from turnkeep_client.transport import DEFAULT_RETRIES, Transport
 from turnkeep_client.turn import AsyncTurn
 from turnkeep_client.unasync import call, listing, stream
@@ -98,6 +98,7 @@ class Client:
     run = call(Core.run)
     serve = call(Core.serve)
     stop = call(Core.stop)
+    schedule = call(Core.schedule)
     fork = call(Core.fork)
     import_messages = call(Core.import_messages)
     import_export = call(Core.import_export)
@@ -130,6 +131,12 @@ class Client:
     get_session_media = call(Core.get_session_media)
     get_session_transcript = stream(Core.get_session_transcript)
     stream_session_transcript = stream(Core.stream_session_transcript)
+
+    put_schedule = call(Core.put_schedule)
+    list_schedules = listing(Core.list_schedules)
+    get_schedule = call(Core.get_schedule)
+    update_schedule = call(Core.update_schedule)
+    delete_schedule = call(Core.delete_schedule)
 
     list_agents = listing(Core.list_agents)
     get_agent = call(Core.get_agent)

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
 
-from turnkeep_client.resources import Resource, Tokens
+from turnkeep_client.resources import Failure, Json, Resource, Tokens
 
 Profile = Literal["runtime", "viewer", "admin"]
 Period = Literal["day", "month"]
@@ -117,3 +117,28 @@ class UsageTotal(Tokens):
     unpriced_calls: int
     web_searches: int
     estimated_cost_usd: Decimal
+
+
+class FiringOutcome(Resource):
+    status: Literal["admitted", "skipped", "refused"]
+    fired_at: datetime
+    invocation_id: str | None
+    """The new turn or, if it was skipped, the one that was still live."""
+    error: Failure | None
+
+
+class Schedule(Resource):
+    id: str
+    schedule_key: str
+    tenant_key: str | None
+    status: Literal["active", "paused", "finished", "stopped"]
+    cron: str | None
+    at: datetime | None
+    timezone: str
+    paused: bool
+    request: Json
+    key_id: str
+    next_at: datetime | None
+    last_outcome: FiringOutcome | None
+    created_at: datetime
+    updated_at: datetime

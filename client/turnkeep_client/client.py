@@ -7,39 +7,37 @@ from typing import Any, Self, Unpack
 
 import httpx2
 
-from turnkeep_client import inputs, params
+from turnkeep_client import inputs, params, specs
 from turnkeep_client.answers import Answer, Output
+from turnkeep_client.business import Schedule
 from turnkeep_client.errors import RequestError
 from turnkeep_client.histories.restoring import Restoring
 from turnkeep_client.io import AsyncIO
 from turnkeep_client.operations.invocations import DEFAULT_AGENT, or_new_key
 from turnkeep_client.operations.keys import KeyOperations
 from turnkeep_client.operations.lookups import LookupOperations
+from turnkeep_client.operations.schedules import ScheduleOperations
 from turnkeep_client.operations.tenants import TenantOperations
 from turnkeep_client.operations.tool_calls import ToolCallOperations
 from turnkeep_client.resources import Invocation, Json
-from turnkeep_client.schemas import Shape
 from turnkeep_client.serving import Pool
-from turnkeep_client.toolbox import LEASE_SECONDS, AnyTool, Toolbox
+from turnkeep_client.specs import AnyTool, SpecChoices
+from turnkeep_client.toolbox import LEASE_SECONDS, Toolbox
 from turnkeep_client.transport import DEFAULT_RETRIES, Transport, given
 from turnkeep_client.turn import AsyncTurn
 
-# The server's default of 3 leaves two rounds of tool calls, since the last iteration is offered no tools.
-ITERATIONS_WITH_TOOLS = 20
-OF_THE_SPEC = {*params.SpecOptions.__annotations__, "model", "fallback_models", "tools", "ends_turn"}
 OF_ONE_ADMISSION = {"idempotency_key", "if_active", "replaces", "session_options"}
 
 
-class TurnOptions(params.SpecOptions, params.Admission, total=False):
-    model: str
-    """`provider/id`. Required, but in place of an earlier turn."""
-    fallback_models: Sequence[str]
-    tools: Sequence[AnyTool]
-    ends_turn: bool
-    """With `output`, whether the turn ends on the valid object, as it does by default, or gives a closing reply."""
+class TurnOptions(SpecChoices, params.Admission, total=False):
+    pass
 
 
-class Core(ToolCallOperations, Restoring, LookupOperations, TenantOperations, KeyOperations):
+class ScheduleOptions(SpecChoices, params.Repeatable, params.Timing, total=False):
+    pass
+
+
+class Core(ToolCallOperations, Restoring, LookupOperations, TenantOperations, KeyOperations, ScheduleOperations):
     """What both clients do."""
 
     def __init__(self, transport: Transport) -> None:
@@ -87,7 +85,7 @@ class Core(ToolCallOperations, Restoring, LookupOperations, TenantOperations, Ke
     ) -> AsyncTurn[Output]:
         """A handle on a turn that was started earlier, by any process. Makes no request."""
         edit = partial(self.edit, invocation_id, tools=tools, output=output)
-        return AsyncTurn(self, invocation_id, self._toolbox(tools), _output_shape(output), edit)
+        return AsyncTurn(self, invocation_id, self._toolbox(tools), specs.output_shape(output), edit)
 
     async def serve(
         self,
@@ -102,12 +100,28 @@ class Core(ToolCallOperations, Restoring, LookupOperations, TenantOperations, Ke
         io = self._transport.io
         await Pool(io, Toolbox(self, io, tools, lease_seconds), agent_key, concurrency, stop).serve()
 
+    async def schedule(
+        self,
+        schedule_key: str,
+        input: inputs.Input,
+        *,
+        output: type[Any] | None = None,
+        **options: Unpack[ScheduleOptions],
+    ) -> Schedule:
+        """Runs this turn at the times of a `cron`, or once `at` one. Nobody follows it, so its tools need `serve`."""
+        chosen = given(options)
+        spec = specs.build({}, chosen, specs.described(chosen.get("tools", ())), specs.output_shape(output))
+        timing = {name: chosen.pop(name) for name in params.Timing.__annotations__ if name in chosen}
+        members = {name: value for name, value in chosen.items() if name not in SpecChoices.__annotations__}
+        request = {"agent_key": DEFAULT_AGENT, **members, "input": inputs.blocks(input), "spec": spec}
+        return await self.put_schedule(schedule_key, request, **timing)
+
     async def _start(
         self, input: inputs.Input | None, output: type[Output] | None, options: Json, earlier_spec: Json
     ) -> AsyncTurn[Output]:
-        shape, toolbox = _output_shape(output), self._toolbox(options.get("tools", ()))
-        spec = _spec(earlier_spec, options, toolbox, shape)
-        admission = {name: value for name, value in options.items() if name not in OF_THE_SPEC}
+        shape, toolbox = specs.output_shape(output), self._toolbox(options.get("tools", ()))
+        spec = specs.build(earlier_spec, options, toolbox.tools, shape)
+        admission = {name: value for name, value in options.items() if name not in SpecChoices.__annotations__}
         admission["idempotency_key"] = key = or_new_key(admission.get("idempotency_key"))
         admitted = await self.create_invocation(None if input is None else inputs.blocks(input), spec, **admission)
         lasting = {name: value for name, value in options.items() if name not in OF_ONE_ADMISSION}
@@ -142,42 +156,9 @@ class AsyncClient(Core):
         await self.aclose()
 
 
-def _output_shape(output: type[Output] | None) -> Shape[Output] | None:
-    """Plain text needs no schema."""
-    return None if output is None or output is str else Shape(output, "output")
-
-
 def _require_same_payer(old: Invocation, options: Json) -> None:
     source = old.provenance and old.provenance.credential_source
     if source in ("caller_ephemeral", "tenant_byok") and "provider_credentials" not in options:
         raise ValueError(
             f"Turn {old.id} was paid for with a {source} key. Pass `provider_credentials` to say who pays."
         )
-
-
-def _spec(earlier: Json, options: Json, toolbox: Toolbox, shape: Shape[Any] | None) -> params.Spec:
-    spec: Any = earlier | {name: options[name] for name in params.SpecOptions.__annotations__ if name in options}
-    if "model" in options or not earlier:
-        spec["model"] = _model_name(options.get("model", ""))
-    if options.get("fallback_models"):
-        spec["fallback_models"] = [_model_name(fallback) for fallback in options["fallback_models"]]
-    if toolbox.declarations:
-        anew = {tool.get("name") for tool in toolbox.declarations}
-        spec["tools"] = [
-            *(tool for tool in earlier.get("tools", ()) if tool["name"] not in anew),
-            *toolbox.declarations,
-        ]
-    if shape:
-        spec["structured_output"] = {"schema": shape.schema, "ends_turn": options.get("ends_turn", True)}
-    if toolbox.declarations or shape:
-        spec["schema_dialect"] = "2020-12"
-    if toolbox.declarations or shape or spec.get("mcp_servers"):
-        spec["limits"] = {"max_iterations": ITERATIONS_WITH_TOOLS, **spec.get("limits", {})}
-    return spec
-
-
-def _model_name(model: str) -> params.ModelName:
-    provider, _, model_id = model.partition("/")
-    if not provider or not model_id:
-        raise ValueError('`model` must be "provider/id", as in "anthropic/claude-sonnet-5".')
-    return {"provider": provider, "id": model_id}

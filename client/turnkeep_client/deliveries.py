@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from turnkeep_client.errors import TurnkeepError
-from turnkeep_client.resources import Json, Resource, Status, ToolCall
+from turnkeep_client.resources import Json, Resource, Status, ToolCall, WaitingDescendant
 
 
 class Headers(Protocol):
@@ -51,6 +51,7 @@ class InvocationFacts(Resource):
     failure_code: str | None = None
     waiting_tool_call_ids: list[str] = []
     waiting_approval_ids: list[str] = []
+    waiting_descendants: list[WaitingDescendant] = []
 
 
 class Notification(Delivery):

@@ -98,14 +98,24 @@ class Notify(TypedDict):
     events: NotRequired[Sequence[Literal["invocation.waiting", "invocation.settled"]]]
 
 
-class Admission(SessionNaming, total=False):
+class Repeatable(SessionNaming, total=False):
     session_id: str | None
-    idempotency_key: str | None
-    replaces: str | None
     if_active: Literal["reject", "supersede", "interrupt", "queue"]
     metadata: Mapping[str, str]
     notify: Notify
     provider_credentials: Sequence[Json]
+
+
+class Admission(Repeatable, total=False):
+    idempotency_key: str | None
+    replaces: str | None
+
+
+class Timing(TypedDict, total=False):
+    cron: str
+    at: datetime
+    timezone: str
+    paused: bool
 
 
 class ToolResult(TypedDict):
@@ -137,10 +147,17 @@ class AgentFilters(Paging, total=False):
     agent_key: str
 
 
-class Owner(TypedDict, total=False):
+class WhichTenant(TypedDict, total=False):
     tenant_key: str
     default_tenant: bool
+
+
+class Owner(WhichTenant, total=False):
     user_key: str
+
+
+class ScheduleFilters(Paging, Owner, total=False):
+    pass
 
 
 class TenantFilters(AgentFilters, Owner, total=False):
@@ -161,6 +178,7 @@ class SessionFilters(TenantFilters, total=False):
 
 class InvocationFilters(TenantFilters, total=False):
     session_id: str
+    parent_id: str
     status: Status | list[Status]
     created_after: datetime | date
     created_before: datetime | date

@@ -101,6 +101,23 @@ class Standing(Resource):
     replaced_by: str | None = None
 
 
+class Parent(Resource):
+    invocation_id: str
+    tool_call_id: str
+
+
+class WaitingDescendant(Resource):
+    invocation_id: str
+    tool_call_ids: list[str]
+    approval_ids: list[str]
+    since: datetime
+
+
+class Firing(Resource):
+    key: str
+    fired_at: datetime
+
+
 class Invocation(Standing):
     id: str
     agent_id: str
@@ -120,6 +137,9 @@ class Invocation(Standing):
     pending_approvals: list[ToolCall] = []
     approvals: list[Approval] = []
     queued_input: list[Json] = []
+    parent: Parent | None = None
+    waiting_descendants: list[WaitingDescendant] = []
+    schedule: Firing | None = None
 
 
 class InvocationChange(Standing):

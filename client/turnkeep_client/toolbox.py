@@ -1,20 +1,18 @@
 """Answering tool calls with local functions. A function runs only under a lease on its call."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from turnkeep_client.errors import Conflict, InvalidRequest, NotFound, RequestError
 from turnkeep_client.io import AsyncIO, BlockingIO
 from turnkeep_client.operations.tool_calls import ToolCallOperations
 from turnkeep_client.params import ToolResult
-from turnkeep_client.resources import Json, ToolCall
+from turnkeep_client.resources import Invocation, ToolCall
+from turnkeep_client.specs import AnyTool, described, functions_in
 from turnkeep_client.tools import Tool, ToolError
 from turnkeep_client.transport import log, to_json
-
-AnyTool = Callable[..., Any] | Tool | Json
 
 LEASE_SECONDS, RENEWALS_A_LEASE, MOST_A_CLAIM = 15, 3, 100
 
@@ -27,27 +25,36 @@ class Toolbox:
         tools: Sequence[AnyTool],
         lease_seconds: int = LEASE_SECONDS,
     ) -> None:
-        described = [tool if isinstance(tool, Tool | dict) else Tool(tool) for tool in tools]
-        self.declarations = [tool.declaration() if isinstance(tool, Tool) else tool for tool in described]
-        self.local = {tool.name: tool for tool in described if isinstance(tool, Tool)}
+        self.tools = described(tools)
+        self.local: dict[str, Tool] = {}
+        for tool in functions_in(self.tools):
+            if self.local.setdefault(tool.name, tool).function != tool.function:
+                raise ValueError(f"Two functions are named {tool.name}. Give one another name, with `Tool(name=)`.")
         self.claim = partial(api.claim_tool_calls, lease_seconds=lease_seconds)
         self._api, self._io, self._renewal_seconds = api, io, lease_seconds / RENEWALS_A_LEASE
         self._unsent: dict[str, ToolResult] = {}  # so that an outage does not run a function twice
 
-    async def answer(self, invocation_id: str, pending: list[ToolCall]) -> None:
-        """Those of a turn's calls that no other process has: the async ones together, and the others in turn."""
-        for call in pending:
-            if call.id in self._unsent:
+    async def answer(self, turns: Sequence[Invocation]) -> None:
+        """Those of their calls that no other process has: the async ones together, and the others in turn."""
+        ours = {turn.id: [call for call in turn.pending_tool_calls if call.name in self.local] for turn in turns}
+        claimed = []
+        for invocation_id, pending in ours.items():
+            for call in (call for call in pending if call.id in self._unsent):
                 await self._send(invocation_id, call.id)
-        ours = [self.local[call.name] for call in pending if call.name in self.local]
-        if together := sorted({tool.name for tool in ours if tool.is_async}):
-            calls = await self.claim(together, invocation_id=invocation_id, limit=MOST_A_CLAIM)
+            if together := sorted({call.name for call in pending if self.local[call.name].is_async}):
+                claimed += await self.claim(together, invocation_id=invocation_id, limit=MOST_A_CLAIM)
+        if claimed:
             async with self._io.side_by_side() as jobs:
-                for call in calls:
+                for call in claimed:
                     jobs.start(partial(self.run, call))
-        in_turn = [tool.name for tool in ours if not tool.is_async]
-        for _ in in_turn:  # each is claimed only as it starts, so a crash costs one call an attempt
-            if not (calls := await self.claim(sorted(set(in_turn)), invocation_id=invocation_id, limit=1)):
+        for invocation_id, pending in ours.items():
+            await self._run_in_turn(
+                invocation_id, [call.name for call in pending if not self.local[call.name].is_async]
+            )
+
+    async def _run_in_turn(self, invocation_id: str, names: list[str]) -> None:
+        for _ in names:  # each is claimed only as it starts, so a crash costs one call an attempt
+            if not (calls := await self.claim(sorted(set(names)), invocation_id=invocation_id, limit=1)):
                 return
             await self.run(calls[0])
 

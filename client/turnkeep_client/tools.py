@@ -35,7 +35,7 @@ class Tool:
     ) -> None:
         """With `approval`, each call waits for a person. `max_attempts=1` is for one that must not run twice."""
         original = function.func if isinstance(function, partial) else function
-        self._function = function
+        self.function = function
         self._options = given({"approval": "required" if approval else None, "max_attempts": max_attempts})
         self.is_async = inspect.iscoroutinefunction(function)
         self.name: str = name or getattr(original, "__name__", type(original).__name__)
@@ -70,7 +70,7 @@ class Tool:
             faults = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()}
             raise ToolError(f"Invalid arguments: {json.dumps(faults)}") from error
         arguments = {field.removeprefix(FIELD_PREFIX): value for field, value in parsed}
-        return partial(self._function, **arguments, **dict.fromkeys(self._call_parameters, call))
+        return partial(self.function, **arguments, **dict.fromkeys(self._call_parameters, call))
 
     def _field(self, parameter: inspect.Parameter) -> Any:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

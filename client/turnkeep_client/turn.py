@@ -5,11 +5,12 @@ from contextlib import aclosing
 from typing import Any, Generic
 
 from turnkeep_client.answers import Answer, Output, TurnWaiting, answer_of
+from turnkeep_client.descendants import Descendants
 from turnkeep_client.draft import Draft
 from turnkeep_client.frames import Frame, InvocationResult, InvocationUpdate
 from turnkeep_client.inputs import Input
 from turnkeep_client.operations.tool_calls import ToolCallOperations
-from turnkeep_client.params import Decision
+from turnkeep_client.params import Decision, ToolResult
 from turnkeep_client.replies import ApprovalsReceipt, NudgeReceipt, ResultsReceipt
 from turnkeep_client.resources import Invocation, Result
 from turnkeep_client.schemas import Shape
@@ -35,6 +36,7 @@ class AsyncTurn(Generic[Output]):
         self._shape = shape
         self._edit = edit
         self._result: Result | None = None
+        self._descendants = Descendants(api)
 
     async def answer(self, *, wait: bool = False) -> Answer[Output]:
         """Waits for the model to finish. Anything else raises a `NoAnswer`, but with `wait` never `TurnWaiting`."""
@@ -65,31 +67,34 @@ class AsyncTurn(Generic[Output]):
 
     async def events(self, *, deltas: bool = True) -> AsyncGenerator[Frame, None]:
         """The turn's frames, from its start to its `InvocationResult`."""
+        self._descendants = descendants = Descendants(self._api)
         async with aclosing(self._api.stream_invocation(self.id, deltas=deltas)) as frames:
             async for frame in frames:
+                to_answer = []
                 if isinstance(frame, InvocationResult):
                     self._result = frame.result
+                elif isinstance(frame, InvocationUpdate):
+                    to_answer = [frame.invocation, *await descendants.read_news(frame.invocation)]
                 yield frame
-                if isinstance(frame, InvocationUpdate):
-                    await self._toolbox.answer(self.id, frame.invocation.pending_tool_calls)
+                if to_answer:
+                    await self._toolbox.answer(to_answer)
 
     async def get(self) -> Invocation:
         return await self._api.get_invocation(self.id)
 
     async def submit(self, tool_call_id: str, content: Any, *, is_error: bool = False) -> ResultsReceipt:
-        """Answers one tool call."""
-        return await self._api.submit_host_tool_results(
-            self.id, [{"tool_call_id": tool_call_id, "content": content, "is_error": is_error}]
-        )
+        """Answers one tool call, of this turn or of a descendant."""
+        result = ToolResult(tool_call_id=tool_call_id, content=content, is_error=is_error)
+        return await self._api.submit_host_tool_results(await self._owner_of(tool_call_id), [result])
 
     async def approve(self, tool_call_id: str, *, by: str | None = None, reason: str | None = None) -> ApprovalsReceipt:
         decision = Decision(tool_call_id=tool_call_id, approved=True, decided_by=by, reason=reason)
-        return await self._api.submit_approvals(self.id, [decision])
+        return await self._api.submit_approvals(await self._owner_of(tool_call_id), [decision])
 
     async def deny(self, tool_call_id: str, *, by: str | None = None, reason: str | None = None) -> ApprovalsReceipt:
         """The model is told the reason."""
         decision = Decision(tool_call_id=tool_call_id, approved=False, decided_by=by, reason=reason)
-        return await self._api.submit_approvals(self.id, [decision])
+        return await self._api.submit_approvals(await self._owner_of(tool_call_id), [decision])
 
     async def nudge(self, content: str, *, idempotency_key: str | None = None) -> NudgeReceipt:
         return await self._api.nudge_invocation(self.id, content, idempotency_key=idempotency_key)
@@ -118,10 +123,13 @@ class AsyncTurn(Generic[Output]):
             async for frame in frames:
                 draft.apply(frame)
                 yield draft.text
-                if isinstance(frame, InvocationUpdate) and not wait and self._needs_others(frame.invocation):
-                    raise TurnWaiting(frame.invocation, draft.messages)
+                if isinstance(frame, InvocationUpdate) and frame.invocation.status == "waiting" and not wait:
+                    waiting = TurnWaiting(frame.invocation, draft.messages, [*self._descendants.waiting.values()])
+                    has_work = any(call.name in self._toolbox.local for call in waiting.calls)
+                    if (waiting.calls or waiting.approvals) and not has_work:
+                        raise waiting
 
-    def _needs_others(self, invocation: Invocation) -> bool:
-        calls = invocation.pending_tool_calls
-        is_waiting = invocation.status == "waiting" and bool(calls or invocation.pending_approvals)
-        return is_waiting and not any(call.name in self._toolbox.local for call in calls)
+    async def _owner_of(self, tool_call_id: str) -> str:
+        listed = (await self.get()).waiting_descendants
+        owners = (one.invocation_id for one in listed if tool_call_id in one.tool_call_ids + one.approval_ids)
+        return next(owners, self.id)

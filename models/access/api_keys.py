@@ -17,14 +17,13 @@ from models.domain.views import Timestamp
 from models.errors import Refusal, not_found
 from models.ids import new_id
 from models.storage.database import Database
-from models.storage.queries import NOW, Place, Prepared, Query, page_of, text, visible_rows
+from models.storage.queries import IS_KEY_ACTIVE, NOW, Place, Prepared, Query, page_of, text, visible_rows
 from models.storage.tables import api_keys, apps, sessions
 
 PREFIX, CACHE_SECONDS = "tk_", 2
 PROFILES = ("runtime", "viewer", "admin")
 
-IS_ACTIVE = api_keys.c.revoked_at.is_(None), api_keys.c.expires_at.is_(None) | (api_keys.c.expires_at > NOW)
-_ACTIVE = Prepared(sa.select(api_keys).where(api_keys.c.digest == text("digest"), *IS_ACTIVE), Scope)
+_ACTIVE = Prepared(sa.select(api_keys).where(api_keys.c.digest == text("digest"), *IS_KEY_ACTIVE), Scope)
 
 
 class NewKey(NamedTuple):

@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 
 from models.access import crypto
-from models.access.api_keys import IS_ACTIVE, key_digest
+from models.access.api_keys import key_digest
 from models.codec import decoder, dumps
 from models.domain.scope import Scope
 from models.domain.tokens import Grant, Token
 from models.domain.views import Timestamp
 from models.storage.database import Database
-from models.storage.queries import NOW, Prepared, Query, text
+from models.storage.queries import IS_KEY_ACTIVE, NOW, Prepared, Query, text
 from models.storage.tables import api_keys, client_tokens
 
 PREFIX = "tkc_"
@@ -35,7 +35,7 @@ class Stored(Struct):
 
 _row, _decode = client_tokens.c, decoder(Grant)
 _with_key = sa.select(client_tokens, api_keys.c.digest.label("key_digest")).join(api_keys, api_keys.c.id == _row.key_id)
-_ACTIVE = Prepared(_with_key.where(_row.id == text("digest"), _row.expires_at > NOW, *IS_ACTIVE), Stored)
+_ACTIVE = Prepared(_with_key.where(_row.id == text("digest"), _row.expires_at > NOW, *IS_KEY_ACTIVE), Stored)
 
 
 def create(db: Database, scope: Scope, tenant_key: str, user_key: str, grant: Grant, life: timedelta) -> ClientToken:

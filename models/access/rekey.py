@@ -7,9 +7,15 @@ from msgspec import Struct
 from models.access import crypto
 from models.storage.database import Database
 from models.storage.queries import Query
-from models.storage.tables import client_tokens, invocations, provider_keys, signing_keys
+from models.storage.tables import client_tokens, invocations, provider_keys, schedules, signing_keys
 
-COLUMNS = (provider_keys.c.secret, signing_keys.c.secret, invocations.c.secrets, client_tokens.c.sealed)
+COLUMNS = (
+    provider_keys.c.secret,
+    signing_keys.c.secret,
+    invocations.c.secrets,
+    client_tokens.c.sealed,
+    schedules.c.sealed,
+)
 BATCH = 500
 
 

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from models.access import signing_keys
-from models.admission import lookup, policy, replacements, replays, standing
-from models.admission.binding import Binder
+from models.admission import lookup, new_turns, policy, replacements, replays, standing
 from models.admission.lookup import Found
-from models.admission.new_sessions import bind_agent, new_session
+from models.admission.new_sessions import new_session
 from models.admission.quotas import Quotas
-from models.admission.request import TurnRequest
+from models.admission.request import Occasion, TurnRequest
 from models.domain.blocks import InputBlock
 from models.domain.scope import Scope
 from models.domain.sessions import Session
 from models.domain.spec import SpecSnapshot
 from models.domain.state import State
-from models.domain.tenants import Guest, Tenant
-from models.domain.turns import Progress, Turn
+from models.domain.tenants import Guest, being_erased
+from models.domain.turns import Turn
 from models.errors import Refusal, invalid, not_found
 from models.ids import new_id
 from models.rules import lifecycle, line, replacing
@@ -47,9 +45,28 @@ class Admissions:
     def admit(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
         if scope.session_id and not (request.replaces or request.session_id or request.session_key):
             raise Refusal("forbidden", "This key is bound to one Session and cannot create another.")
-        return until_committed(partial(self._attempt, scope, request, check_rate))
+        if scope.session_id and request.spec.children:
+            raise Refusal("forbidden", "This key is bound to one Session, and an agent tool would create another.")
+        return until_committed(partial(self._attempt, scope, request, check_rate, None))
 
-    def _attempt(self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object]) -> Admission:
+    def admit_on(self, occasion: Occasion, scope: Scope, request: TurnRequest) -> Admission:
+        """The occasion's record, and not an idempotency key, makes it happen once. No rate applies."""
+        keyed = structs.replace(request, idempotency_key=new_id("auto"))
+        return until_committed(partial(self._attempt, scope, keyed, bool, occasion))
+
+    def rehearse(self, scope: Scope, request: TurnRequest) -> Turn:
+        """The turn that a request would make once its Session is free and its tenant may spend. Stores nothing."""
+        tenant_key = scope.tenant(request.tenant_key)
+        found = lookup.load(self._store.db, scope, request, tenant_key)
+        if found.is_being_erased:
+            raise being_erased()
+        change = self._store.change(State(found.now, _resolve_session(scope, request, found, tenant_key)))
+        turn = new_turns.new_turn(self._store.db, self._settings, change, request, found, request.content)
+        return _add(change, turn, request, found).turn
+
+    def _attempt(
+        self, scope: Scope, request: TurnRequest, check_rate: Callable[[str], object], occasion: Occasion | None
+    ) -> Admission:
         tenant_key = scope.tenant(request.tenant_key)
         found = lookup.load(self._store.db, scope, request, tenant_key)
         session = _resolve_session(scope, request, found, tenant_key)
@@ -59,7 +76,10 @@ class Admissions:
         standing.check(self._store.db, found, session)
         change = self._store.change(State(found.now, session, found.turn, found.nudges, found.next_turn))
         content = self._input(session, request, found)
-        turn = self._new_turn(change, request, found, content)  # first, so that a bad request stops nothing
+        # First, so that a bad request stops nothing.
+        turn = new_turns.new_turn(self._store.db, self._settings, change, request, found, content)
+        if occasion:
+            new_turns.mark(turn, occasion)
         if found.turn and request.if_active == "reject":
             raise line.session_is_busy(found.turn)
         notes = replacements.replace(self._store, change, found.replaced, turn.id) if found.replaced else []
@@ -75,8 +95,7 @@ class Admissions:
         else:
             turn.first_sequence = admitted.append("user", [*notes, *content]).sequence
             admitted.move_to("queued")
-        with nullcontext() if head else self._quotas.room_for_a_turn(session):
-            self._store.commit(change)
+        self._commit(change, turn, occasion)
         return Admission(turn, change.now, admitted)
 
     def _input(self, session: Session, request: TurnRequest, found: Found) -> list[InputBlock]:
@@ -93,44 +112,16 @@ class Admissions:
         else:
             lifecycle.interrupt(head, self._store.spec(head.turn))
 
-    def _new_turn(self, change: Change, request: TurnRequest, found: Found, content: list[InputBlock]) -> Turn:
-        session, spec, now = change.session, request.spec, change.now
-        policy.check(spec, content)
-        limits = policy.resolve_limits(spec, self._settings)
-        if session.compaction and session.compaction.model.provider != spec.model.provider:
-            raise invalid("/spec/model/provider", "must be the provider that this Session's compaction policy names")
-        if (path := request.signed_path) and not signing_keys.current(self._store.db, session.app_id):
-            raise invalid(path, "needs a signing key: run `turnkeep signing-keys create --app NAME`")
-        standing.require_prices(found, session, spec)
-        tenant = found.tenant or Tenant(session.tenant_key)
-        route, *fallbacks = Binder(tenant, request.credentials, found.stored_keys).routes(spec)
-        return Turn(
-            id=new_id("invk"),
-            session_id=session.id,
-            app_id=session.app_id,
-            tenant_key=session.tenant_key,
-            user_key=session.user_key,
-            guest_key=request.user_key if request.user_key != session.user_key else None,
-            agent_id=bind_agent(change, request.agent_key, found.agent_id),
-            agent_key=request.agent_key,
-            idempotency_key=request.idempotency_key,
-            fingerprint=request.fingerprint,
-            spec_id=found.spec_id or new_id("spec"),
-            provider=spec.model.provider,
-            model=spec.model.id,
-            limits=limits,
-            metadata=request.metadata,
-            notify=request.notify,
-            key_source=route.key_source,
-            key_id=route.key_id,
-            key_version_id=route.key_version_id,
-            fallbacks=fallbacks or None,
-            secrets=request.secrets.seal(),
-            progress=Progress(since=now, traceparent=request.traceparent),
-            deadline_at=now + timedelta(seconds=limits.total_timeout_seconds),
-            created_at=now,
-            updated_at=now,
-        )
+    def _commit(self, change: Change, turn: Turn, occasion: Occasion | None) -> None:
+        # A child is never refused for room, which its ancestors may hold until it has run.
+        has_room = change.before.turn or turn.parent
+        with nullcontext() if has_room else self._quotas.room_for_a_turn(change.session):
+            if occasion:
+                with self._store.db.transaction():
+                    occasion.record(turn)
+                    self._store.commit(change)
+            else:
+                self._store.commit(change)
 
 
 def _add(change: Change, turn: Turn, request: TurnRequest, found: Found) -> TurnChange:

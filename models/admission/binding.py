@@ -20,12 +20,12 @@ class Binder:
         self._stored = {(key.provider, key.tenant_key): key for key in stored}
 
     def routes(self, spec: Spec) -> list[Route]:
-        providers = {model.provider for model in spec.models.values()}
+        """The turn's own, and then those that its descendants would have."""
         for index, selection in enumerate(self._selections):
-            if selection.provider not in providers:
-                raise invalid(f"{PATH}/{index}/provider", "must be the provider of spec.model or of a fallback")
+            if selection.provider not in spec.providers_of_tree:
+                raise invalid(f"{PATH}/{index}/provider", "must be the provider of one of the spec's models")
         routes: list[Route] = []
-        for path, model in spec.models.items():
+        for path, model in spec.models_of_tree.items():
             routes.append(self._route(path, model, routes[0].key_source if routes else None))
         return routes
 
@@ -48,7 +48,7 @@ class Binder:
         return Route(provider, model.id, source, key.key_id, key.id)
 
     def _default_source(self, provider: str, first_source: KeySource | None) -> KeySource | None:
-        """A turn that a customer pays for falls back only to another key of theirs."""
+        """A turn that a customer pays for falls back, and delegates, only to other keys of theirs."""
         is_theirs = first_source in OF_THE_CUSTOMER
         if (is_theirs or self._tenant.use_own_keys) and self._stored_key(provider, "tenant_byok"):
             return "tenant_byok"

@@ -57,7 +57,7 @@ def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | Non
         idempotency_key=request.idempotency_key,
         selected=selector and getattr(request, selector),
         digest=spec_digest(scope.app_id, request.spec_as_sent),
-        providers=" ".join(model.provider for model in request.spec.models.values()),
+        providers=" ".join(request.spec.providers_of_tree),
     )[0]
 
 

@@ -12,7 +12,7 @@ from models.domain.sessions import Compaction
 from models.domain.spec import ModelSelection, Reasoning, Spec, ToolChoice
 from models.domain.tools import toolbox
 from models.domain.turns import Limits
-from models.errors import Refusal, invalid
+from models.errors import Refusal, invalid, within
 from models.settings import Settings
 
 DEFAULT_TIMEOUT_SECONDS, DEFAULT_ITERATIONS = 1800, 3
@@ -51,7 +51,25 @@ def check(spec: Spec, content: list[InputBlock]) -> None:
             _check_model(structs.replace(spec, model=fallback), content)
         except Refusal as refusal:
             raise invalid(path, f"cannot run this turn: {refusal.message.removesuffix('.')}") from None
-        if spec.limits.max_estimated_cost_usd and not catalog.find(fallback.provider, fallback.id).prices:
+        if spec.limits.max_estimated_cost_usd:
+            _require_prices({path: fallback})
+
+
+def check_children(spec: Spec, most: Settings, *, has_cost_limit: bool = False) -> None:
+    """Now, so that a bad spec is the caller's error and not the model's."""
+    has_cost_limit = has_cost_limit or bool(spec.limits.max_estimated_cost_usd)
+    for place, child in spec.children.items():
+        with within(place):
+            check(child, [])
+            resolve_limits(child, most)
+            if has_cost_limit:
+                _require_prices(child.models)
+            check_children(child, most, has_cost_limit=has_cost_limit)
+
+
+def _require_prices(models: dict[str, ModelSelection]) -> None:
+    for path, model in models.items():
+        if not catalog.find(model.provider, model.id).prices:
             raise invalid(path, "has no known price, and the turn has a cost limit")
 
 

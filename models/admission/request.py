@@ -1,5 +1,6 @@
 """Valid requests, taken apart: what is snapshotted, what is secret, and what a replay must repeat."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, to_builtins
@@ -8,8 +9,10 @@ from models.access.credentials import Secrets, Selection
 from models.admission.replays import fingerprint_of
 from models.codec import Json
 from models.domain.blocks import InputBlock
+from models.domain.delegation import Allotment, Parent
+from models.domain.schedules import Firing
 from models.domain.spec import CallbackTool, ModelSelection, Spec
-from models.domain.turns import Notify
+from models.domain.turns import Notify, Turn
 from models.domain.views import Retention
 from models.rules.importing import Given
 
@@ -37,8 +40,10 @@ class SessionRequest(Struct, kw_only=True):
 
 
 class TurnRequest(SessionRequest, kw_only=True):
+    """A schedule stores one, so its members are part of what later releases must read."""
+
     agent_key: str
-    idempotency_key: str
+    idempotency_key: str = ""  # a schedule's has none until it fires
     session_id: str | None = None
     replaces: str | None = None
     if_active: IfActive = "reject"
@@ -46,11 +51,12 @@ class TurnRequest(SessionRequest, kw_only=True):
     media: dict[str, str]  # as base64, by digest
     spec: Spec
     spec_as_sent: Json  # less its secrets
-    mcp_headers: dict[str, dict[str, str]] = {}
+    mcp_headers: dict[str, dict[str, str]] = {}  # by server; a descendant's, as `tool/tool/server`
     metadata: dict[str, str] | None = None
     notify: Notify | None = None
     credentials: list[Selection] = []
     traceparent: str | None = None
+    browser_tools: frozenset[str] = frozenset()
 
     @property
     def secrets(self) -> Secrets:
@@ -74,10 +80,20 @@ class TurnRequest(SessionRequest, kw_only=True):
     @property
     def signed_path(self) -> str | None:
         """The first member that calls for a signed delivery."""
-        for index, tool in enumerate(self.spec.tools):
-            if isinstance(tool, CallbackTool):
-                return f"/spec/tools/{index}/callback"
+        for place, spec in self.spec.tree():
+            for index, tool in enumerate(spec.tools):
+                if isinstance(tool, CallbackTool):
+                    return f"{place}/spec/tools/{index}/callback"
         return "/notify" if self.notify else None
+
+
+class Occasion(Struct):
+    """Why the runtime itself admits a turn."""
+
+    record: Callable[[Turn], None]  # in the admission's transaction. It raises Overtaken if the turn is not to be.
+    parent: Parent | None = None
+    allotment: Allotment | None = None
+    firing: Firing | None = None
 
 
 class ImportRequest(Struct):

@@ -24,7 +24,7 @@ def require_prices(found: Found, session: Session, spec: Spec) -> None:
     """What has no price cannot be held to a cap."""
     if not (found.tenant and found.tenant.spend_cap):
         return
-    for model in [*spec.models.values(), *([session.compaction.model] if session.compaction else [])]:
+    for model in [*spec.models_of_tree.values(), *([session.compaction.model] if session.compaction else [])]:
         if not catalog.find(model.provider, model.id).prices:
             message = f"This tenant has a spend cap, and {model.provider}/{model.id} has no known price."
             raise Refusal("forbidden", message, reason="model_has_no_price")

@@ -6,7 +6,7 @@ from msgspec import Struct, field, structs
 
 from models.codec import Json
 
-ToolMode = Literal["host", "callback", "builtin", "mcp", "submit"]
+ToolMode = Literal["host", "callback", "builtin", "mcp", "submit", "agent"]
 WITH_OWN_MEMBER = ("anthropic", "openai", "xai", "google", "local")
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from models.codec import Json
+from models.domain.delegation import WaitingDescendant
 from models.domain.turns import FailureCode, Status, StopReason, TurnEvent
 
 
@@ -63,6 +64,7 @@ class NotifiedInvocation(Struct, omit_defaults=True):
     failure_code: FailureCode | None = None
     waiting_tool_call_ids: list[str] = []
     waiting_approval_ids: list[str] = []
+    waiting_descendants: list[WaitingDescendant] = []
 
 
 class Notification(Struct):

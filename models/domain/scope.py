@@ -27,9 +27,10 @@ WriteOperation = Literal[
     "update_session",
     "delete_session",
     "create_client_token",
+    "write_schedules",
 ]
 AppWideOperation = Literal["read_model_calls"]
-TenantOperation = Literal["read_ledger", "read_tenants"]
+TenantOperation = Literal["read_ledger", "read_tenants", "read_schedules"]
 Operation = Literal[ReadOperation, WriteOperation, AppWideOperation, TenantOperation, "export", "administer"]
 Profile = Literal["Runtime", "Viewer"]
 
@@ -37,7 +38,7 @@ OPERATIONS: dict[Profile, tuple[Operation, ...]] = {
     "Runtime": tuple(name for name in get_args(Operation) if name != "administer"),
     "Viewer": (*get_args(ReadOperation), *get_args(TenantOperation)),
 }
-BEYOND_A_SESSION = ("create_session", "create_client_token", *get_args(TenantOperation))
+BEYOND_A_SESSION = ("create_session", "create_client_token", "write_schedules", *get_args(TenantOperation))
 
 
 class Scope(Struct, frozen=True):

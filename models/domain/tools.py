@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from models.codec import Json
 from models.domain.blocks import ToolMode
-from models.domain.spec import DEFAULT_ATTEMPTS, BuiltinTool, CallbackTool, HostTool, Spec
+from models.domain.spec import DEFAULT_ATTEMPTS, AgentTool, BuiltinTool, CallbackTool, HostTool, Spec
 
 SUBMIT = "nvoken_submit_output"
 SUBMIT_DESCRIPTION = (
@@ -22,6 +22,18 @@ FETCH_SCHEMA = {
     "type": "object",
     "properties": {"url": {"type": "string", "description": "An absolute https:// URL."}},
     "required": ["url"],
+    "additionalProperties": False,
+}
+AGENT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "input": {
+            "type": "string",
+            "minLength": 1,
+            "description": "The whole task. The agent sees nothing else of this conversation.",
+        }
+    },
+    "required": ["input"],
     "additionalProperties": False,
 }
 
@@ -53,6 +65,7 @@ class Tool(Struct, frozen=True):
     listed_as: McpTool | None = None
     needs_approval: bool = False
     max_attempts: int = DEFAULT_ATTEMPTS
+    has_children: bool = False  # of an agent that has agent tools itself
 
     @property
     def is_checked(self) -> bool:
@@ -71,10 +84,12 @@ def toolbox(spec: Spec, discovered: list[McpTool]) -> Toolbox:
     return {tool.name: tool for tool in tools}
 
 
-def _declared(tool: HostTool | BuiltinTool) -> Tool:
+def _declared(tool: HostTool | BuiltinTool | AgentTool) -> Tool:
     named = partial(Tool, tool.name, needs_approval=bool(tool.approval))
     if isinstance(tool, BuiltinTool):
         return named(FETCH_DESCRIPTION, FETCH_SCHEMA, "builtin", repeatable=True)
+    if isinstance(tool, AgentTool):
+        return named(tool.description, AGENT_SCHEMA, "agent", has_children=bool(tool.agent.spec.children))
     if isinstance(tool, CallbackTool):
         return named(tool.description, tool.input_schema, "callback", callback_url=tool.callback.url)
     return named(tool.description, tool.input_schema, "host", max_attempts=tool.max_attempts)

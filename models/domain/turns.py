@@ -8,7 +8,9 @@ from msgspec import Meta, Struct
 
 from models.codec import Json
 from models.domain.blocks import InputBlock, ToolMode
+from models.domain.delegation import Allotment, Parent, WaitingDescendant
 from models.domain.routes import KeySource, Route
+from models.domain.schedules import Firing
 from models.domain.spec import DEFAULT_ATTEMPTS
 from models.domain.tools import McpTool
 from models.domain.usage import Usage
@@ -74,6 +76,9 @@ class Call(Struct, omit_defaults=True, frozen=True):
     stage: Literal["undecided", "approved", "open"] = "open"
     is_offered: bool = False  # to the host
     max_attempts: int = DEFAULT_ATTEMPTS
+    allotment: Allotment | None = None  # of its child
+    waiting: tuple[WaitingDescendant, ...] = ()  # its child and those below, as last heard
+    news_heard: int = 0
 
 
 class Decision(Struct, omit_defaults=True, frozen=True):
@@ -117,6 +122,10 @@ class Progress(Struct, omit_defaults=True):
     traceparent: str | None = None
     mcp_sessions: str | None = None  # encrypted, since a session ID can stand in for a credential
     queued_input: list[InputBlock] | None = None  # until it joins the transcript
+    browser_tools: frozenset[str] = frozenset()  # which no claim is given
+    descendants_left: int = 0
+    delegated_usd: Decimal | None = None  # spent by the subtrees that it no longer waits for
+    key_sources: dict[str, KeySource] = {}  # for its descendants, by provider
 
 
 class Turn(Struct, kw_only=True):
@@ -138,6 +147,8 @@ class Turn(Struct, kw_only=True):
     limits: Limits
     metadata: dict[str, str] | None = None
     notify: Notify | None = None
+    parent: Parent | None = None
+    schedule: Firing | None = None
     key_source: KeySource
     key_id: str | None = None
     key_version_id: str | None = None
@@ -202,6 +213,18 @@ class Turn(Struct, kw_only=True):
     def worker_calls(self) -> list[Call]:
         """The open calls that the worker itself runs."""
         return [call for call in self.progress.calls if call.mode in WORKER_MODES and call.stage == "open"]
+
+    @property
+    def agent_calls(self) -> list[Call]:
+        return [call for call in self.progress.calls if call.mode == "agent" and call.stage == "open"]
+
+    @property
+    def waiting_descendants(self) -> list[WaitingDescendant]:
+        return [one for call in self.progress.calls for one in call.waiting] if self.status == "waiting" else []
+
+    @property
+    def cost_of_tree(self) -> Decimal:
+        return (self.progress.delegated_usd or Decimal(0)) + (self.usage.cost if self.usage else 0)
 
     def open_call(self, call_id: str) -> Call | None:
         return next((call for call in self.progress.calls if call.id == call_id), None)

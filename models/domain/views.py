@@ -1,15 +1,17 @@
 """The public form of each record. These types are also the response schemas of the OpenAPI document."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from models.codec import Json
 from models.domain import deadlines, sessions
 from models.domain.content import Content, TextContent, shown
+from models.domain.delegation import Parent, WaitingDescendant
 from models.domain.host_calls import HostCall
 from models.domain.routes import KeySource
+from models.domain.schedules import Firing, FiringOutcome, WithKey
 from models.domain.sessions import Phase, Role
 from models.domain.tries import ProviderFault, Purpose, Try, TryOutcome
 from models.domain.turns import (
@@ -28,6 +30,7 @@ from models.domain.turns import (
 from models.domain.usage import Usage
 
 Timestamp = Annotated[datetime, Meta(tz=True)]
+ScheduleStatus = Literal["active", "paused", "finished", "stopped"]
 SpecAsSent = Annotated[Json, Meta(extra_json_schema={"$ref": "#/components/schemas/ExecutionSpec"})]
 TextBlockAsSent = Annotated[Json, Meta(extra_json_schema={"$ref": "#/components/schemas/TextBlock"})]
 
@@ -107,6 +110,9 @@ class Invocation(View):
     approvals: list[Approval] = []
     queued_input: list[Content] = []
     replaced_by: str | None = None
+    parent: Parent | None = None
+    waiting_descendants: list[WaitingDescendant] = []
+    schedule: Firing | None = None
 
 
 class Message(View):
@@ -198,6 +204,23 @@ class PendingInput(View):
     drained_message_sequence: int | None = None
 
 
+class Schedule(View):
+    id: str
+    schedule_key: str
+    tenant_key: str | None
+    status: ScheduleStatus
+    cron: str | None
+    at: Timestamp | None
+    timezone: str
+    paused: bool
+    request: Json
+    key_id: str
+    next_at: Timestamp | None
+    last_outcome: FiringOutcome | None
+    created_at: Timestamp
+    updated_at: Timestamp
+
+
 def _deadline(turn: Turn) -> datetime | None:
     if turn.status != "waiting":
         return turn.deadline_at
@@ -262,6 +285,9 @@ def invocation(turn: Turn, spec: Json | None = None) -> Invocation:
         approvals=list(progress.approvals),
         queued_input=shown(progress.queued_input) if progress.queued_input else [],
         replaced_by=turn.replaced_by,
+        parent=turn.parent,
+        waiting_descendants=turn.waiting_descendants,
+        schedule=turn.schedule,
     )
 
 
@@ -345,3 +371,30 @@ def pending_input(row: Nudge) -> PendingInput:
     if row.status == "drained":
         view.drained_at, view.drained_message_sequence = row.settled_at, row.message_sequence
     return view
+
+
+def schedule(row: WithKey) -> Schedule:
+    return Schedule(
+        id=row.id,
+        schedule_key=row.schedule_key,
+        tenant_key=row.tenant_key or None,
+        status=_schedule_status(row),
+        cron=row.timing.cron,
+        at=row.timing.at,
+        timezone=row.timing.timezone,
+        paused=row.paused,
+        request=row.request,
+        key_id=row.key_id,
+        next_at=row.next_at if row.is_key_active else None,
+        last_outcome=row.last_outcome,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+    )
+
+
+def _schedule_status(row: WithKey) -> ScheduleStatus:
+    if not row.is_key_active:
+        return "stopped"
+    if row.paused:
+        return "paused"
+    return "active" if row.next_at else "finished"

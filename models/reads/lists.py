@@ -13,7 +13,7 @@ from models.domain.state import State
 from models.domain.turns import Nudge, Turn
 from models.errors import not_found
 from models.reads.page_bytes import bounded
-from models.storage import tables
+from models.storage import delegations, tables
 from models.storage.database import Database
 from models.storage.queries import Id, Place, Query, page_of, texts, visible_rows, whole
 from models.storage.tables import IS_HEAD, invocations, nudges
@@ -72,6 +72,10 @@ def sessions(db: Database, scope: Scope, filters: Json, after: Place | None, lim
 def turns(db: Database, scope: Scope, filters: Json, after: Place | None, limit: int) -> list[views.Invocation | None]:
     equal = {name: value for name, value in filters.items() if name in invocations.c and name != "status"}
     query = visible_rows(scope, invocations).filter_by(**equal)
+    if parent_id := filters.get("parent_id"):
+        query = query.where(
+            invocations.c.id == sa.any_(sa.func.array(delegations.children(parent_id).scalar_subquery()))
+        )
     if since := filters.get("created_after"):
         query = query.where(invocations.c.created_at >= since)
     if until := filters.get("created_before"):

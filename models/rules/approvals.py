@@ -7,7 +7,7 @@ from models.domain.spec import Spec
 from models.domain.tools import toolbox
 from models.domain.turns import WORKER_MODES, Approval, Call, Decision
 from models.errors import Refusal, not_found
-from models.rules import outgoing, tool_calls, waiting
+from models.rules import delegation, outgoing, tool_calls, waiting
 from models.rules.change import TurnChange
 from models.rules.tool_results import too_late
 
@@ -56,6 +56,7 @@ def _release(change: TurnChange, approved: list[Call], spec: Spec) -> None:
     tool_calls.update(change, [call for call in approved if call.mode in WORKER_MODES], stage="approved")
     opened = tool_calls.update(change, [call for call in approved if call.mode not in WORKER_MODES], stage="open")
     outgoing.call_back(change, opened, toolbox(spec, []))
+    delegation.start(change, opened)
 
 
 def _denial(decision: Decision) -> str:

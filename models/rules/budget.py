@@ -21,7 +21,7 @@ def allowance(turn: Turn, prices: Prices | None) -> Allowance | None:
     if limits.max_output_tokens:
         bounds.append(Allowance(limits.max_output_tokens - spent.output_tokens, "max_output_tokens"))
     if limits.max_estimated_cost_usd and prices:
-        left = limits.max_estimated_cost_usd - spent.cost
+        left = limits.max_estimated_cost_usd - turn.cost_of_tree
         rate = prices.at(spent.prompt_tokens // max(1, spent.iterations)).output
         if rate or left <= 0:
             bounds.append(Allowance(int(left * MILLION / (rate or Decimal(1))), "max_estimated_cost"))

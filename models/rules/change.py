@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -15,7 +15,7 @@ from models.domain.turns import Nudge, StoredStatus, Turn
 from models.domain.usage import ModelCall, Usage
 from models.ids import new_id
 from models.rules import clocks
-from models.rules.effects import Effect, Stop, Wake
+from models.rules.effects import Effect, Relay, Stop, Wake
 
 Row = TypeVar("Row", bound=Struct)
 PriceList = Callable[[str, str], Prices | None]  # by provider and model
@@ -50,6 +50,7 @@ class Change:
         self.rows: list[Struct] = []  # to be inserted
         self.media: dict[str, str] = {}  # as base64, by digest
         self.closed_host_calls: list[str] = []
+        self.delegations_with_news: list[str] = []
         self.omission: Omission | None = None
         self.replacement: Replacement | None = None
         self.next_turn = state.next_turn  # which becomes the head if that ends
@@ -80,6 +81,16 @@ class Change:
 
     def written(self, kind: type[Row]) -> list[Row]:
         return [row for row in self.rows if isinstance(row, kind)]
+
+    @property
+    def resend_at(self) -> datetime:
+        """When the reaper is to repeat a wake-up that this change sends."""
+        return self.now + self.lease / 3
+
+    def relay(self, parent_id: str, call_id: str) -> None:
+        self.delegations_with_news.append(call_id)
+        if Relay(parent_id) not in self.effects:
+            self.effects.append(Relay(parent_id))
 
     def restart_retention(self) -> None:
         if self.session.ttl_seconds:
@@ -122,6 +133,8 @@ class TurnChange:
         session, turn, whole = self.session, self.turn, self.whole
         if turn.lease_token and turn.lease_token != whole.by:
             whole.effects.append(Stop(turn.lease_token))
+        if turn.status == "waiting" or status not in ("queued", "running"):
+            self.tell_parent()
         clocks.stop_clocks(turn, self.now)
         turn.status, turn.lease_token, turn.lease_expires_at = status, None, None
         session.revision += 1
@@ -132,6 +145,11 @@ class TurnChange:
             )
         )
         self.ask_for_attention()
+
+    def tell_parent(self) -> None:
+        """That the turn has ended, or that what it waits for has changed."""
+        if parent := self.turn.parent:
+            self.whole.relay(parent.invocation_id, parent.tool_call_id)
 
     def ask_for_attention(self) -> None:
         """Wakes a worker for a queued turn, and says when the reaper should next look."""

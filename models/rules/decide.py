@@ -10,7 +10,7 @@ from models.domain.sessions import Message
 from models.domain.spec import Outcome, Spec, ToolChoice
 from models.domain.tools import Toolbox
 from models.domain.turns import Failure, StopReason, Turn
-from models.rules import budget, lifecycle, nudges, outgoing, tool_calls, waiting
+from models.rules import budget, delegation, lifecycle, nudges, outgoing, tool_calls, waiting
 from models.rules.change import TurnChange
 from models.rules.structured_output import Faults
 
@@ -71,6 +71,7 @@ def decide(
             lifecycle.finish(change, must_stop, spec)
         elif reply.calls:
             outgoing.call_back(change, progress.calls, tools)
+            delegation.start(change, progress.calls)
             advance(change, spec)
         elif reply.stop == "done" and message and spec.outcome:
             _ask_for_review(change, message, spec.outcome)

@@ -23,4 +23,10 @@ class Deliver(Struct, frozen=True):
     delivery: Delivery
 
 
-Effect = Wake | Stop | Deliver | Offer
+class Relay(Struct, frozen=True):
+    """There is news between a turn and its children."""
+
+    parent_id: str
+
+
+Effect = Wake | Stop | Deliver | Offer | Relay

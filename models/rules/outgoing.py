@@ -48,6 +48,7 @@ def notify(change: TurnChange, event: TurnEvent) -> None:
         failure_code=turn.error.code if turn.error else None,
         waiting_tool_call_ids=[call.id for call in turn.host_calls],
         waiting_approval_ids=[call.id for call in turn.undecided_calls],
+        waiting_descendants=turn.waiting_descendants,
     )
     _queue(change, turn.notify.url, Notification(envelope, invocation), sequence=sequence)
 
@@ -73,7 +74,7 @@ def _queue(
         url=url,
         body=dumps(body),
         ready_at=change.now,
-        due_at=change.now + change.whole.lease / 3,
+        due_at=change.whole.resend_at,
         created_at=change.now,
     )
     change.whole.rows.append(delivery)

@@ -9,7 +9,7 @@ from models.domain.blocks import ToolResult, ToolUse
 from models.domain.spec import Spec
 from models.domain.tools import Toolbox
 from models.domain.turns import Call
-from models.rules import structured_output
+from models.rules import delegation, structured_output
 from models.rules.change import TurnChange
 from models.rules.structured_output import Faults
 
@@ -17,6 +17,7 @@ MAX_RESULT_BYTES, MAX_RESULT_DEPTH = 256 * 1024, 32
 UNREADABLE = "The call did not run: its arguments are not a valid JSON object. Correct them and call again. They were: "
 MISMATCH = "The call did not run: its arguments do not match the tool's schema. Correct them and call again.\n"
 UNFINISHED = "The turn ended before this call had a result. It may have run."
+TOO_MANY_CHILDREN = "The call did not run: this turn may start no more agents. Go on with what you have."
 NEVER_BEGUN = "The turn ended before this call ran."
 
 
@@ -42,7 +43,11 @@ def open_calls(change: TurnChange, asked: list[ToolUse], spec: Spec, tools: Tool
             calls.append(structs.replace(call, stage="undecided") if tool.needs_approval else call)
     if spec.ends_on_output and progress.output is not None:
         immediate, calls = immediate + [error(call.id, "tool_call_abandoned", NEVER_BEGUN) for call in calls], []
-    progress.calls = tuple(calls)
+    if refused := delegation.beyond_the_limit(change.turn, calls):
+        immediate += [error(call.id, "too_many_children", TOO_MANY_CHILDREN) for call in refused]
+        refused_ids = {call.id for call in refused}
+        calls = [call for call in calls if call.id not in refused_ids]
+    progress.calls = tuple(delegation.allot(change.turn, calls, tools))
     answer(change, immediate)
 
 
@@ -69,5 +74,7 @@ def answer(change: TurnChange, results: list[ToolResult]) -> None:
 
 
 def abandon(change: TurnChange) -> None:
+    for call in change.turn.agent_calls:
+        delegation.call_off(change, call)
     words = {call.id: UNFINISHED if call.stage == "open" else NEVER_BEGUN for call in change.turn.progress.calls}
     answer(change, [error(call_id, "tool_call_abandoned", message) for call_id, message in words.items()])

@@ -1,4 +1,4 @@
-"""A turn that waits for others: for the host's results, for callbacks and for approvals."""
+"""A turn that waits for others: for the host's results, for callbacks, approvals and children."""
 
 from msgspec import structs
 
@@ -15,7 +15,7 @@ def park(change: TurnChange, *, tells_host: bool = True) -> None:
     """Also for a turn that is waiting already, when there is news of what for."""
     change.move_to("waiting")
     offer(change)
-    if tells_host and (change.turn.host_calls or change.turn.undecided_calls):
+    if tells_host and (change.turn.host_calls or change.turn.undecided_calls or change.turn.waiting_descendants):
         outgoing.notify(change, "invocation.waiting")
 
 
@@ -23,8 +23,9 @@ def offer(change: TurnChange) -> None:
     turn = change.turn
     new = [call for call in turn.host_calls if not call.is_offered] if turn.status == "waiting" else []
     for call in tool_calls.update(change, new, is_offered=True):
-        change.whole.effects.append(offered := _offer(turn, call))
-        change.whole.rows.append(HostCall(**structs.asdict(offered), max_attempts=call.max_attempts))
+        if call.name not in turn.progress.browser_tools:
+            change.whole.effects.append(offered := _offer(turn, call))
+            change.whole.rows.append(HostCall(**structs.asdict(offered), max_attempts=call.max_attempts))
 
 
 def _offer(turn: Turn, call: Call) -> Offer:
@@ -36,6 +37,8 @@ def resume_with(change: TurnChange, results: list[ToolResult]) -> None:
     calls = change.turn.progress.calls
     if change.turn.status == "waiting" and (not calls or any(call.stage == "approved" for call in calls)):
         change.move_to("queued")
+    elif results:
+        change.tell_parent()
 
 
 def called_back(change: TurnChange, result: ToolResult) -> None:

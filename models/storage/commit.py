@@ -10,6 +10,7 @@ from msgspec import Struct
 from sqlalchemy.dialects.postgresql import insert
 
 from models.codec import Json, dumps
+from models.domain.delegation import Delegation
 from models.domain.deliveries import Delivery
 from models.domain.host_calls import HostCall
 from models.domain.ledger import Entry
@@ -21,9 +22,9 @@ from models.domain.turns import Discovery, Nudge, Turn
 from models.domain.usage import ModelCall
 from models.errors import Conflict
 from models.rules.change import Change
-from models.storage import hindsight, host_calls, media, tables
+from models.storage import delegations, hindsight, host_calls, media, tables
 from models.storage.database import Database
-from models.storage.queries import Id, Prepared, text, texts
+from models.storage.queries import Id, Prepared, moment, text, texts
 from models.storage.tables import compactions, invocations, messages, nudges, sessions
 
 TABLES: dict[type, sa.Table] = {
@@ -41,6 +42,7 @@ TABLES: dict[type, sa.Table] = {
     Discovery: tables.discoveries,
     Fork: tables.forks,
     HostCall: tables.host_calls,
+    Delegation: tables.delegations,
     Guest: tables.guests,
     Chat: tables.chats,
     Entry: tables.ledger_inbox,
@@ -61,6 +63,7 @@ class Shape(NamedTuple):
     has_omission: bool
     has_replacement: bool
     closes_host_calls: bool
+    has_news: bool
 
 
 def commit(db: Database, change: Change) -> None:
@@ -80,6 +83,8 @@ def commit(db: Database, change: Change) -> None:
     parameters |= {name: dumps(rows) for name, rows in inserts.items()}
     if change.closed_host_calls:
         parameters["closed"] = change.closed_host_calls
+    if change.delegations_with_news:
+        parameters |= {"with_news": change.delegations_with_news, "resend_at": change.resend_at}
     shape = Shape(
         is_new_session=is_new_session,
         updated_turns=len(updates),
@@ -87,6 +92,7 @@ def commit(db: Database, change: Change) -> None:
         has_omission=bool(change.omission),
         has_replacement=bool(change.replacement),
         closes_host_calls=bool(change.closed_host_calls),
+        has_news=bool(change.delegations_with_news),
     )
     # A transaction also has the patience for a replacement of many messages.
     with db.transaction() if change.media or change.replacement else nullcontext():
@@ -159,6 +165,9 @@ def _statement(shape: Shape) -> Prepared[Id]:
         writes += hindsight.replacing(sa.select(guard.c.id).scalar_subquery())
     if shape.closes_host_calls:
         writes.append(host_calls.closing(texts("closed")).where(passed).cte("closed"))
+    if shape.has_news:
+        is_named = tables.delegations.c.id == sa.any_(texts("with_news"))
+        writes.append(delegations.with_news(is_named & passed, moment("resend_at")).cte("told"))
     for table in TABLES.values():
         if table.name in shape.inserted_tables and table is not sessions:
             writes.append(_insert(table, passed).cte(f"new_{table.name}"))

@@ -11,10 +11,9 @@ from models.domain.sessions import Session
 from models.domain.turns import Progress
 from models.errors import Conflict
 from models.storage.database import Database
-from models.storage.queries import Id, Query, number, text
+from models.storage.queries import Id, Query, moment, number, text
 from models.storage.store import all_summaries
 from models.storage.tables import (
-    Time,
     compactions,
     guests,
     invocations,
@@ -26,6 +25,7 @@ from models.storage.tables import (
 )
 
 ID_HEAD, ID_TAIL = 29, 12  # in characters
+NOT_COPIED = ("usage", "notify", "parent", "schedule", "secrets", "lease_token", "lease_expires_at", "attend_at")
 
 _source, _fork, _cut = text("id"), text("fork_id"), number("cut")
 _is_kept = messages.c.session_id == _source, messages.c.sequence <= _cut
@@ -56,7 +56,7 @@ def _messages() -> sa.Insert:
 
 def _turns() -> sa.Insert:
     """They have spent nothing. One that the cut divides, or that is live, reads as interrupted there."""
-    row, successor, now = invocations.c, invocations.alias("successor").c, sa.cast(sa.bindparam("now"), Time)
+    row, successor, now = invocations.c, invocations.alias("successor").c, moment("now")
     is_whole = row.ended_at.is_not(None) & (row.last_sequence <= _cut)
     if_divided = {
         "status": "completed",
@@ -72,7 +72,7 @@ def _turns() -> sa.Insert:
         "idempotency_key": _reissued(row.id),
         "replaced_by": sa.case((was_replaced, _reissued(row.replaced_by))),
         **{name: sa.case((is_whole, row[name]), else_=value) for name, value in if_divided.items()},
-        **dict.fromkeys(("usage", "notify", "secrets", "lease_token", "lease_expires_at", "attend_at"), sa.null()),
+        **dict.fromkeys(NOT_COPIED, sa.null()),
     }
     has_messages = row.first_sequence <= sa.func.least(row.last_sequence, _cut)
     return _copy(invocations, invocations, changed, row.session_id == _source, has_messages)

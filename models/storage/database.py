@@ -33,6 +33,7 @@ RACES = {
     "one_agent_a_key",
     "one_session_a_key",
     "one_turn_a_key",
+    "one_schedule_a_key",
     "one_current_provider_key",
     "specs_digest_key",
     "invocations_spec_id_fkey",

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from models.domain.sessions import Session
 from models.errors import Conflict
-from models.storage import media
+from models.storage import delegations, media
 from models.storage.database import Database
 from models.storage.queries import Id, Query
 from models.storage.tables import IS_HEAD, invocations, media_links, sessions, specs
@@ -24,8 +24,7 @@ class Erased(Struct):
 def erase_all(db: Database, *conditions: Any) -> list[Erased]:
     """The foreign keys take all under a Session with it. Raises Conflict if a spec or a fork has just changed."""
     with db.transaction():
-        chosen = sa.select(sessions.c.id).where(*conditions).order_by(sessions.c.id)
-        if not (ids := [row.id for row in db.all(Query(chosen.with_for_update(), Id))]):
+        if not (ids := _lock_with_descendants(db, *conditions)):
             return []
         used = sa.select(invocations.c.spec_id.label("id")).where(invocations.c.session_id.in_(ids)).distinct()
         their_specs = specs.c.id.in_([row.id for row in db.all(Query(used, Id))])
@@ -37,10 +36,18 @@ def erase_all(db: Database, *conditions: Any) -> list[Erased]:
             Query(sa.select(sessions.c.id, token.label("lease_token")).where(sessions.c.id.in_(ids)), Erased)
         )
         db.execute(sessions.delete().where(sessions.c.id.in_(ids)))
+        delegations.report_erasure(db, ids)  # to the parents that remain
         # Erasures that share a spec take turns from here, so the later one sees it unused. Admissions do not wait.
         db.execute(sa.select(specs.c.id).where(their_specs).order_by(specs.c.id).with_for_update(key_share=True))
         db.execute(specs.delete().where(their_specs, ~_is_used))
         return erased
+
+
+def _lock_with_descendants(db: Database, *conditions: Any) -> list[str]:
+    """A generation at a time, since none starts a child once it is locked."""
+    chosen = sa.select(sessions.c.id).where(*conditions).order_by(sessions.c.id)
+    ids = [row.id for row in db.all(Query(chosen.with_for_update(), Id))]
+    return ids and [*{*ids, *_lock_with_descendants(db, sessions.c.id.in_(delegations.child_sessions(ids)))}]
 
 
 def erase(db: Database, session_id: str) -> list[Erased]:

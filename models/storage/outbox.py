@@ -10,7 +10,7 @@ from models.codec import Json
 from models.domain.deliveries import Delivery
 from models.domain.views import Timestamp
 from models.storage.database import Database
-from models.storage.queries import NOW, Id, Place, Prepared, Query, page_of, text
+from models.storage.queries import NOW, Id, Place, Prepared, Query, later, page_of, text
 from models.storage.tables import apps, deliveries
 
 TIMEOUT_SECONDS = 10
@@ -41,7 +41,7 @@ class TroubledDelivery(Struct):
     created_at: Timestamp
 
 
-_held_until = NOW + sa.cast(sa.bindparam("hold"), sa.Interval)
+_held_until = later("hold")
 _follows_another = sa.exists().where(
     _earlier.invocation_id == _row.invocation_id, _earlier.sequence < _row.sequence, _earlier.due_at.is_not(None)
 )

@@ -12,11 +12,12 @@ from sqlalchemy.dialects import postgresql
 
 from models.codec import Json, decoder
 from models.domain.scope import Scope
-from models.storage.tables import sessions
+from models.storage.tables import Time, api_keys, sessions
 
 T = TypeVar("T")
 
 NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
+IS_KEY_ACTIVE = api_keys.c.revoked_at.is_(None), api_keys.c.expires_at.is_(None) | (api_keys.c.expires_at > NOW)
 
 
 class Query(Generic[T]):
@@ -73,6 +74,15 @@ def texts(name: str) -> sa.ColumnElement[Sequence[str]]:
 
 def number(name: str) -> sa.ColumnElement[int]:
     return sa.cast(sa.bindparam(name), sa.BigInteger)
+
+
+def moment(name: str) -> sa.ColumnElement[datetime]:
+    return sa.cast(sa.bindparam(name), Time)
+
+
+def later(name: str) -> sa.ColumnElement[datetime]:
+    """Than now, by the interval of this name."""
+    return NOW + sa.cast(sa.bindparam(name), sa.Interval)
 
 
 def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from models.storage.database import Database
-from models.storage.queries import NOW, Id, Prepared, Query, texts
+from models.storage.queries import Id, Prepared, Query, later, texts
 from models.storage.tables import apps, invocations
 
 LONGEST_QUEUE_READ = 50_000  # of each App
@@ -28,8 +28,7 @@ def _renewal() -> Query[Held]:
     is_ours = (row.id == ids) & (row.lease_token == tokens)
     # Skips a row that a transition is writing, rather than wait for it and risk a deadlock.
     free = sa.select(row.id).where(is_ours).with_for_update(key_share=True, skip_locked=True).correlate(None)
-    expiry = NOW + sa.cast(sa.bindparam("lease"), sa.Interval)
-    renewed = invocations.update().where(row.id.in_(free)).values(lease_expires_at=expiry)
+    renewed = invocations.update().where(row.id.in_(free)).values(lease_expires_at=later("lease"))
     return Query(sa.select(row.lease_token).where(is_ours, ~row.must_hang_up).add_cte(renewed.cte("renewed")), Held)
 
 

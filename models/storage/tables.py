@@ -115,7 +115,7 @@ tenants = Table(
 # Of an Admin key's requests. Even the idempotency key is kept only as a digest, since it may name a person.
 receipts = Table("receipts", metadata, key("digest"), required("fingerprint", JSON), required("made"))
 
-# While one is pending, a trigger refuses any matching row of `sessions`, `guests` or `client_tokens`.
+# While one is pending, a trigger refuses any matching row of `sessions`, `guests`, `client_tokens` or `schedules`.
 erasures = Table(
     "erasures",
     metadata,
@@ -193,6 +193,8 @@ invocations = Table(
     required("limits", JSON),
     optional("metadata", JSON),
     optional("notify", JSON),
+    optional("parent", JSON),
+    optional("schedule", JSON),
     required("key_source"),
     optional("key_id"),
     optional("key_version_id"),
@@ -305,6 +307,42 @@ host_calls = Table(
     partial("host_calls_on_offer", "app_id", "agent_key", "name", "id", where="is_open"),
     partial("host_calls_of_tenant", "app_id", "agent_key", "name", "tenant_key", "id", where="is_open"),
     partial("host_calls_leased", "lease_expires_at", where="is_open AND lease_expires_at IS NOT NULL"),
+)
+
+delegations = Table(
+    "delegations",
+    metadata,
+    key(),
+    owner(index=True),
+    required("parent_id", index=True),
+    optional("child_id"),
+    optional("child_session_id"),
+    required("news", BigInteger),
+    optional("due_at", Time),
+    Index("delegations_by_child", "child_session_id"),
+    partial("delegations_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    key(),
+    *(required(name) for name in ("app_id", "tenant_key", "schedule_key", "key_id", "sealed")),
+    optional("user_key"),
+    required("timing", JSON),
+    required("paused", Boolean),
+    required("request", JSON),
+    optional("next_at", Time),
+    optional("due_at", Time),  # the same, or later while a process is seeing to it
+    optional("last_outcome", JSON),
+    optional("last_invocation_id"),
+    required("version", BigInteger),
+    created(),
+    required("updated_at", Time),
+    Index("one_schedule_a_key", "app_id", "schedule_key", "tenant_key", unique=True),
+    Index("schedules_by_app", "app_id", "created_at", "id"),
+    Index("schedules_by_tenant", "app_id", "tenant_key", "created_at", "id"),
+    partial("schedules_due", "due_at", where="due_at IS NOT NULL"),
 )
 
 model_calls = Table(

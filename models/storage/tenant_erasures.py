@@ -21,6 +21,7 @@ from models.storage.tables import (
     guests,
     invocations,
     provider_keys,
+    schedules,
     sessions,
     tenants,
 )
@@ -63,14 +64,16 @@ def take_step(db: Database, erasure: Erasure) -> list[Erased]:
     if ids := _next_sessions(db, erasure):
         with db.transaction():
             erased = session_erasure.erase_all(db, sessions.c.id.in_(ids))
-            db.execute(api_keys.delete().where(api_keys.c.app_id == erasure.app_id, api_keys.c.session_id.in_(ids)))
+            is_bound_to_one = api_keys.c.session_id.in_([session.id for session in erased])
+            db.execute(api_keys.delete().where(api_keys.c.app_id == erasure.app_id, is_bound_to_one))
             db.execute(itself.values(sessions_erased=_row.sessions_erased + len(erased), due_at=NOW))
         return erased
     if _forget_guest(db, erasure) or not ledger.forget_users(db, erasure.app_id, erasure.tenant_key, erasure.user_key):
         db.execute(itself.values(due_at=NOW))
         return []
     with db.transaction():
-        db.execute(client_tokens.delete().where(*_theirs(client_tokens, erasure)))
+        for table in (client_tokens, schedules):
+            db.execute(table.delete().where(*_theirs(table, erasure)))
         if not erasure.user_key and erasure.tenant_key != DEFAULT_TENANT:  # whose keys are the App's own
             for table in (api_keys, provider_keys, tenants):
                 db.execute(table.delete().where(*_theirs(table, erasure)))

@@ -10,8 +10,9 @@ import uuid_utils
 
 from models.codec import dumps, encode
 
-RUN_SEGMENT, DELIVER, REAP, SWEEP = "turnkeep.run_segment", "turnkeep.deliver", "turnkeep.reap", "turnkeep.sweep"
-QUEUES = {RUN_SEGMENT: "turns", DELIVER: "deliveries", REAP: "upkeep", SWEEP: "upkeep"}
+RUN_SEGMENT, DELIVER, RELAY = "turnkeep.run_segment", "turnkeep.deliver", "turnkeep.relay"
+REAP, SWEEP = "turnkeep.reap", "turnkeep.sweep"
+QUEUES = {RUN_SEGMENT: "turns", DELIVER: "deliveries", RELAY: "deliveries", REAP: "upkeep", SWEEP: "upkeep"}
 
 
 def message(task: str, *ids: str) -> bytes:

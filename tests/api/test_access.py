@@ -6,9 +6,11 @@ import requests
 from models.access import api_keys
 from models.ids import new_id
 from tests.conversations.support import DIGEST, IMAGE, text
+from tests.schedules.support import YEARLY, put, request
 from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
 
 TURN, SESSION = "/v1/invocations/{invocation_id}", "/v1/sessions/{session_id}"
+SCHEDULE = "/v1/schedules/{schedule_key}"
 KINDS = ("runtime", "viewer", "its tenant", "other tenant", "its session", "other session", "other app", "none")
 
 
@@ -72,6 +74,11 @@ ROUTES = {
     "GET /v1/usage/summary": BEYOND_A_SESSION,
     "GET /v1/tenants": BEYOND_A_SESSION,
     "GET /v1/tenants/{tenant_key}": (200, 200, 200, 403, 403, 403, 404, 401),
+    "GET /v1/schedules": BEYOND_A_SESSION,
+    f"GET {SCHEDULE}": (200, 200, 200, 404, 403, 403, 404, 401),
+    f"PUT {SCHEDULE}": (200, 403, 200, 403, 403, 403, 200, 401),
+    f"PATCH {SCHEDULE}": (200, 403, 200, 404, 403, 403, 404, 401),
+    f"DELETE {SCHEDULE}": (204, 403, 204, 404, 403, 403, 404, 401),
     "GET /v1/export": (200, 403, 200, 200, 200, 200, 200, 401),
     **dict.fromkeys(OF_ADMINS, (403,) * 7 + (401,)),
     "POST /v1/client-tokens": (201, 403, 201, 201, 403, 403, 201, 401),
@@ -95,6 +102,9 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
     [call], nudge = turn.pending_calls(), turn.nudge("more")
     [approval], _ = turn.pending_approvals(), api.claim()
     neighbour = api.expect(201, "POST", "/v1/sessions", {"tenant_key": "acme"})
+    scheduled = YEARLY | {"request": request(tenant_key="acme")}
+    if "schedule" in route:
+        put(api, "nightly", **scheduled)
     callers = [
         api,
         new_api(api.app, profile="Viewer"),
@@ -116,12 +126,14 @@ def test_each_kind_of_key_gets_what_it_should(api, new_api, stack, route):
         "POST /v1/tool-calls/claim": {"names": ["lookup"], "invocation_id": turn.id},
         "POST /v1/tool-calls/{tool_call_id}/extend": {"attempt": 1},
         "POST /v1/sessions": {},
+        f"PUT {SCHEDULE}": scheduled,
+        f"PATCH {SCHEDULE}": {"paused": True},
         "POST /v1/client-tokens": {"agent_key": "agent", "user_key": "ann", "spec": turn_body()["spec"]},
         "POST /v1/mcp/list-tools": {"server": {"name": "s", "url": f"https://127.0.0.1:{stack.ports['serve']}"}},
     }.get(route)
     names = {"provider": "openai", "model_id": "m", "number": 1, "digest": DIGEST, "tenant_key": "acme", "chat_id": "c"}
     ids = {"tool_call_id": call, "key_id": new_id("cred"), "erasure_id": new_id("ersr"), "delivery_id": "d"}
-    method, path = route.format(**turn.ack, **nudge, **names, **ids).split()
+    method, path = route.format(**turn.ack, **nudge, **names, **ids, schedule_key="nightly").split()
     # The refused go first, and an erasure can succeed only once.
     cases = sorted(zip(ROUTES[route], KINDS, callers, strict=True), key=lambda case: -case[0])
     for status, kind, caller in cases[: 6 if method == "DELETE" else None]:

@@ -47,8 +47,7 @@ def test_generated_requests_get_no_5xx_and_no_undocumented_reply(api, document):
     def check(case, use_known_ids):
         if use_known_ids:
             case.path_parameters = {name: known.get(name, value) for name, value in case.path_parameters.items()}
-        if isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
-            case.body["spec"].pop("mcp_servers", None)  # as DIALS_OUT; the App has no signing key for other calls
+        drop_mcp_servers(case.body)
         if isinstance(case.body, dict) and isinstance(case.body.get("wait_seconds"), int | float):
             case.body["wait_seconds"] = min(case.body["wait_seconds"], 0.01)
         case.call_and_validate(base_url=api.url, headers={"Authorization": f"Bearer {api.key}"}, checks=CHECKS)
@@ -57,6 +56,14 @@ def test_generated_requests_get_no_5xx_and_no_undocumented_reply(api, document):
         if path != DIALS_OUT:
             cases = st.one_of(schema[path][method].as_strategy(mode) for mode in modes(schema[path][method]))
             settings(max_examples=EXAMPLES)(given(cases, st.booleans())(check))()
+
+
+def drop_mcp_servers(value):
+    """At any depth, for the reason of DIALS_OUT. The App has no signing key for other calls."""
+    if isinstance(value, dict):
+        value.pop("mcp_servers", None)
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        drop_mcp_servers(inner)
 
 
 def modes(operation):

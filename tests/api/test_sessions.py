@@ -145,4 +145,4 @@ def test_racing_erasures_leave_no_spec_behind(api, stack):
     turns = [turn.finish() for turn in [api.admit(spec=spec) for _ in range(8)]]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda turn: api.expect(204, "DELETE", turn.session_path), turns))
-    assert not stack.sql("SELECT FROM specs WHERE id = %s", turns[0].invocation["spec_id"])
+    assert not stack.sql("SELECT 1 FROM specs WHERE id = %s", turns[0].invocation["spec_id"])

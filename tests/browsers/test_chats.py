@@ -121,3 +121,10 @@ def test_a_call_that_was_cut_off_is_closed_and_no_word_is_repeated(api):
 )
 def test_a_bad_message_is_refused_and_makes_nothing(api, message):
     assert Browser(api).post(message).status_code == 400 and not api.pages("/v1/sessions")
+
+
+def test_a_browsers_tool_is_given_to_no_claim(api):
+    spec = turn_body(spec={"tools": [LOOKUP, LOOKUP | {"name": "locate"}]})["spec"]
+    Browser(api, spec=spec, browser_tools=["locate"]).chat(said(Script(calling("locate"))))
+    [turn] = api.pages("/v1/invocations", status="waiting")
+    assert api.claim("locate") == api.claim("locate", invocation_id=turn["id"]) == []

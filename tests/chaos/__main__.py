@@ -21,8 +21,8 @@ from tests.chaos.sabotage import SABOTAGES
 @click.option("--seconds", type=click.IntRange(1), help="Begin turns for this long.")
 @click.option("--turns", type=click.IntRange(1), help="Begin this many turns.")
 @click.option("--faults", type=click.IntRange(0), help="Spread this many faults over the run.")
-@click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Break the workers on purpose.")
-@click.option("--expect-violations", is_flag=True, help="Succeed only if the checker notices the sabotage.")
+@click.option("--sabotage", type=click.Choice(list(SABOTAGES)), multiple=True, help="Break the workers on purpose.")
+@click.option("--expect-violations", is_flag=True, help="Succeed only if the checker notices each sabotage.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Save the logs and records here.")
 def chaos(seed, seconds, turns, faults, sabotage, expect_violations, keep):
     """Drives turns through an installation of its own while breaking it, then checks that nothing was lost."""
@@ -45,9 +45,8 @@ def chaos(seed, seconds, turns, faults, sabotage, expect_violations, keep):
     violations = checks.violations(run)
     report.show(run, violations)
     if expect_violations:
-        _, check = SABOTAGES[sabotage]
-        is_noticed = any(violation.check == check for violation in violations)
-        sys.exit(0 if is_noticed else f"The sabotage went unnoticed: {check} found nothing.")
+        silent = {SABOTAGES[name][1] for name in sabotage} - {violation.check for violation in violations}
+        sys.exit(f"A sabotage went unnoticed: {', '.join(silent)} found nothing." if silent else 0)
     sys.exit(1 if violations else 0)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
+from datetime import datetime
 from itertools import groupby
 
 from tests.chaos.client import PATIENCE_SECONDS
@@ -11,10 +12,11 @@ from tests.chaos.installation import SERVICES
 
 async def read_back(run, installation, receiver, host):
     by_key, ledger, logged = defaultdict(list), defaultdict(list), defaultdict(Counter)
+    descendants = defaultdict(list)  # which have their root's metadata
     async with asyncio.timeout(PATIENCE_SECONDS):
         async for page in host.pages("/v1/invocations", limit=200):
             for invocation in page["items"]:
-                by_key[invocation["metadata"]["key"]].append(invocation)
+                (descendants if "parent" in invocation else by_key)[invocation["metadata"]["key"]].append(invocation)
         async for page in host.pages("/v1/usage/records", limit=1000):
             for record in page["items"]:
                 ledger[record["invocation_id"]].append(record)
@@ -23,6 +25,8 @@ async def read_back(run, installation, receiver, host):
             logged[entry.get("invocation_id")][entry["event"]] += 1
             if entry.get("exception"):
                 run.tracebacks.append(f"{name}: {entry['event']}: {_summary(entry['exception'])}")
+    for ticker in run.tickers:
+        ticker.fired_at = sorted(datetime.fromisoformat(turn["schedule"]["fired_at"]) for turn in by_key[ticker.key])
     for session in run.sessions:
         async with asyncio.timeout(PATIENCE_SECONDS):
             await _read_session(session, host)
@@ -31,6 +35,8 @@ async def read_back(run, installation, receiver, host):
                 turn.callbacks = receiver.accepted["callback", turn.plan.key]
                 turn.notifications = receiver.accepted["notify", turn.plan.key]
                 turn.model_calls = await model_calls(installation, host, turn)
+                for descendant in descendants[turn.plan.key]:
+                    turn.descendants.append(await host.call("GET", f"/v1/invocations/{descendant['id']}/result"))
                 if turn.plan.kind == "nudge" and turn.invocations:
                     turn.nudges = (await host.call("GET", f"/v1/invocations/{turn.id}/pending-inputs"))["items"]
 

@@ -1,6 +1,7 @@
 """Takes one turn from admission to its end, as its plan says, and records all that it is told."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 from tests.chaos.host import Surprise
 from tests.chaos.records import Stream
@@ -8,7 +9,7 @@ from tests.support.api import unique
 
 # Far beyond any recovery, so that only a turn that is stuck runs out of it.
 PATIENCE_SECONDS = 180
-TOO_LATE = dict.fromkeys(("cancel", "stop"), ("invocation_not_waiting",))
+TOO_LATE = dict.fromkeys(("cancel", "stop", "abandon"), ("invocation_not_waiting",))
 TOO_LATE["claim"] = "invocation_not_waiting", "tool_result_expired"
 STUCK = f"the turn or its stream had not ended after {PATIENCE_SECONDS} seconds"
 
@@ -34,7 +35,7 @@ class Client:
         turn, hang_ups, is_replayed = self.turn, self.plan.hangs_up_at_frames, self.plan.kind == "replay"
         async with asyncio.TaskGroup() as racing:
             for _ in range(3 if is_replayed else 1):
-                racing.create_task(self._admit())
+                racing.create_task(self._schedule() if self.plan.kind == "scheduled" else self._admit())
         self.is_admitted.set()
         async with asyncio.TaskGroup() as listening:
             path = f"/v1/invocations/{turn.id}/stream"
@@ -49,6 +50,19 @@ class Client:
         ack = await self.host.call("POST", "/v1/invocations", self.request)
         self.turn.acks.append(ack)
         self.turn.statuses.append(ack["status"])
+
+    async def _schedule(self):
+        """For a moment from now. It is put again all the while, as by a deployment that repeats itself."""
+        at = datetime.now(UTC) + timedelta(seconds=self.plan.acts_at_frame / 10)
+        request = {name: value for name, value in self.request.items() if name != "idempotency_key"}
+        path, body = f"/v1/schedules/{self.plan.key}", {"at": at.isoformat(), "request": request}
+        while not (outcome := (await self.host.call("PUT", path, body))["last_outcome"]):
+            await asyncio.sleep(0.4)
+        self.turn.firing = outcome
+        if outcome["status"] != "admitted":
+            raise Surprise(f"its firing was {outcome}")
+        turn = await self.host.call("GET", f"/v1/invocations/{outcome['invocation_id']}")
+        self.turn.acks.append({"invocation_id": turn["id"], "session_id": turn["session_id"], "deduplicated": False})
 
     async def _on_session_frame(self, frame, _):
         if frame["type"] == "transcript.update":
@@ -68,12 +82,14 @@ class Client:
             calls = frame["invocation"].get("pending_tool_calls", [])
             for call in await self._claim() if calls and self.plan.kind == "claim" else calls:
                 await self._answer(call["id"])
+            for descendant in frame["invocation"].get("waiting_descendants", []):
+                await (self._act() if self.plan.kind == "abandon" else self._answer_descendant(descendant))
         elif frame["type"] == "invocation.result":
             self.turn.stream.result = frame["result"]
             self.turn.statuses.append(frame["result"]["invocation"]["status"])
 
     async def _act(self):
-        if self.plan.kind == "cancel":
+        if self.plan.kind in ("cancel", "abandon"):
             self.turn.statuses.append((await self._post("cancel"))["status"])
         elif self.plan.kind == "stop":
             self.turn.statuses.append((await self._post("interrupt", {"immediate": True}))["status"])
@@ -109,6 +125,11 @@ class Client:
         for _ in range(2 if self.plan.kind == "replay" else 1):
             if await self._post("tool-results", {"results": [result]}, may_refuse=too_late):
                 self.turn.accepted_results[call_id] = result["content"]
+
+    async def _answer_descendant(self, descendant):
+        if results := [{"tool_call_id": call_id, "content": "here"} for call_id in descendant["tool_call_ids"]]:
+            path = f"/v1/invocations/{descendant['invocation_id']}/tool-results"
+            await self.host.call("POST", path, {"results": results}, may_refuse=["invocation_not_waiting"])
 
     async def _post(self, action, body=None, **options):
         return await self.host.call("POST", f"/v1/invocations/{self.turn.id}/{action}", body, **options)

@@ -6,7 +6,7 @@ from itertools import count
 
 import aiohttp
 
-from tests.chaos import audit, plans
+from tests.chaos import audit, plans, tickers
 from tests.chaos.client import PATIENCE_SECONDS, STUCK, Client
 from tests.chaos.faults import Faults
 from tests.chaos.host import Host
@@ -43,10 +43,12 @@ class Driver:
     async def run(self):
         record, faults = self.record, Faults(self.installation, self.host)
         assert not await self._idle_services("before"), "the installation did not start"
+        record.tickers = await tickers.start(self.host)
         self.pace.begin()
         await asyncio.gather(faults.inflict(self.seed, self.pace), _in_parallel(self._converse, count()))
         await _in_parallel(self._carry_on, iter(record.sessions))
         idle = await self._idle_services("after")
+        await tickers.pause(self.host, record.tickers)
         await self._let_deliveries_finish()
         self.installation.note_exits(*SERVICES)
         record.unrecovered = sorted(idle | self.installation.exited)

@@ -21,7 +21,7 @@ class Installation:
         self.stack, self.provider_url, self.exited = stack, provider_url, set()
         self.key = stack.cli("keys", "create", "--app", "chaos")
         stack.cli("signing-keys", "create", "--app", "chaos")
-        wrapper = [sys.executable, "-m", "tests.chaos.sabotage", sabotage, stack.directory]
+        wrapper = [sys.executable, "-m", "tests.chaos.sabotage", ",".join(sabotage), stack.directory]
         self._worker_command = wrapper if sabotage else COMMAND
 
     @classmethod
@@ -52,4 +52,5 @@ class Installation:
         self.exited |= {name for name in names if self.stack.processes[name].poll() is not None}
 
     def owes_deliveries(self):
-        return self.stack.sql("SELECT 1 FROM deliveries WHERE due_at IS NOT NULL LIMIT 1")
+        outboxes = ("deliveries", "delegations")
+        return any(self.stack.sql(f"SELECT 1 FROM {table} WHERE due_at IS NOT NULL LIMIT 1") for table in outboxes)

@@ -1,6 +1,7 @@
 """What a run leaves for the checker: what the clients were told, beside what the API says once all is quiet."""
 
 from collections import Counter
+from datetime import datetime
 
 from msgspec import Struct, field
 
@@ -33,11 +34,13 @@ class Turn(Struct):
     callbacks: list[dict] = []
     notifications: list[dict] = []
     replaces: str | None = None
+    firing: dict | None = None  # its schedule's outcome
     preview: str = ""  # that stood when the result came
     surprise: str | None = None  # why the client gave up
 
     # What was read afterwards.
     invocations: list[dict] = []  # all that were made for its idempotency key
+    descendants: list[dict] = []  # their results
     messages: list[dict] = []
     changes: list[dict] = []
     replacements: list[dict] = []  # the changes that say so, which are not among the others
@@ -82,7 +85,17 @@ class Session(Struct):
     changes: list[dict] = []
 
 
+class Ticker(Struct):
+    """A schedule for every minute of the run."""
+
+    key: str
+    first_at: datetime
+    paused_at: datetime | None = None  # no later than this
+    fired_at: list[datetime] = []  # by its turns
+
+
 class Run(Struct):
+    tickers: list[Ticker] = []
     sessions: list[Session] = []
     faults: Counter[str] = field(default_factory=Counter)
     unknown_outcomes: int = 0

@@ -17,6 +17,8 @@ def figures(run):
         "turns": f"{len(turns)} in {len(run.sessions)} Sessions, counting those before and after the faults",
         "by kind": _tally(Counter(turn.plan.kind for turn in turns)),
         "by ending": _tally(Counter(turn.ending for turn in turns)),
+        "children": _tally(Counter(one["invocation"]["status"] for turn in turns for one in turn.descendants)),
+        "firings": sum(bool(turn.firing) for turn in turns) + sum(len(ticker.fired_at) for ticker in run.tickers),
         "faults": f"{run.faults.total()}: {_tally(run.faults)}",
         "lost leases": sum(len(lost_leases(turn)) for turn in turns),
         "model calls": f"{calls.total()}: {_tally(calls)}",

@@ -1,8 +1,10 @@
-"""A worker with a fault put in, to show that the checker can fail: `python -m tests.chaos.sabotage HOW DIR worker`."""
+"""A worker with faults put in, to show that the checker can fail: `python -m tests.chaos.sabotage HOW DIR worker`."""
 
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from msgspec import structs
 
 
 def remove_fence(_):
@@ -41,8 +43,56 @@ def drop_notification(directory):
     Deliveries._post = post_all_but_one
 
 
+def _is_the_first(directory, what):
+    """Among all the workers."""
+    with suppress(FileExistsError):
+        (directory / what).mkdir()
+        return True
+    return False
+
+
+def leave_orphans(_):
+    from tasks.relay import Relays
+
+    Relays._end = lambda *_: None
+
+
+def start_children_twice(_):
+    """Each admission of a child is followed by one that is not on record."""
+    from tasks.admitting import Admitting
+
+    admit = Admitting.admit
+
+    def admit_again(admitting, occasion, *more):
+        admitted = admit(admitting, occasion, *more)
+        if occasion.parent:
+            admit(admitting, structs.replace(occasion, record=bool), *more)
+        return admitted
+
+    Admitting.admit = admit_again
+
+
+def fire_twice(directory):
+    """The first firing of each kind admits its turn and forgets that it has."""
+    from models.storage import schedules
+
+    record = schedules.record
+
+    def record_but_the_first(db, due, *more, **options):
+        if not _is_the_first(directory, f"forgotten-firing-{bool(due.timing.cron)}"):
+            record(db, due, *more, **options)
+
+    schedules.record = record_but_the_first
+
+
 # Each fault, and the check that must notice it.
-SABOTAGES = {"fence": (remove_fence, "ended_once"), "notification": (drop_notification, "notifications_delivered")}
+SABOTAGES = {
+    "fence": (remove_fence, "ended_once"),
+    "notification": (drop_notification, "notifications_delivered"),
+    "orphans": (leave_orphans, "no_orphans"),
+    "twins": (start_children_twice, "children_started_and_heard_once"),
+    "firing": (fire_twice, "fired_once"),
+}
 
 if __name__ == "__main__":
     from gevent import monkey
@@ -50,6 +100,7 @@ if __name__ == "__main__":
     monkey.patch_all()  # before the product is imported, as its own command does
     from app.cli import main
 
-    sabotage, _ = SABOTAGES[sys.argv.pop(1)]
-    sabotage(Path(sys.argv.pop(1)))
+    names, directory = sys.argv.pop(1), Path(sys.argv.pop(1))
+    for name in names.split(","):
+        SABOTAGES[name][0](directory)
     main()

@@ -74,4 +74,4 @@ def sound_run():
         model_calls=[model_call(0, at=10), model_call(1, at=20, body="shipped hurry")],
         ledger=[billed(1), billed(2)],
     )
-    return Run([Session("s0", [turn], messages, history)])
+    return Run(sessions=[Session("s0", [turn], messages, history)])

@@ -1,11 +1,12 @@
 """Each check fails on records doctored to break its rule, and none fails on what the guarantees allow."""
 
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
 from tests.chaos import checks
-from tests.chaos.records import Turn
+from tests.chaos.records import Ticker, Turn
 from tests.chaos.sample import answers, billed, changes, model_call, says, sound_run
 
 
@@ -31,7 +32,28 @@ def time_out(turn):
     turn.logged.update(["model call failed"])
 
 
+def delegate(turn, *statuses, answer="shipped"):
+    turn.messages[1]["content"][1]["name"] = "helper"
+    child = {"id": "invk_2", "parent": {"tool_call_id": "tcal_lookup"}}
+    turn.descendants += [
+        {"invocation": child | {"status": status}, "messages": [{"content": [says(answer)]}]} for status in statuses
+    ]
+
+
+def fire(turn, *times):
+    turn.firing = {"status": "admitted", "fired_at": "noon"}
+    turn.invocations[:] = [turn.invocations[0] | {"schedule": {"key": turn.plan.key, "fired_at": at}} for at in times]
+
+
 DOCTORED = {
+    "children_started_and_heard_once": {
+        "never started": delegate,
+        "started twice": lambda turn: delegate(turn, "completed", "completed"),
+        "another answer": lambda turn: delegate(turn, "completed", answer="lost"),
+        "cancelled by nobody": lambda turn: delegate(turn, "cancelled"),
+    },
+    "no_orphans": {"still waiting": lambda turn: delegate(turn, "waiting")},
+    "fired_once": {"lost": fire, "doubled": lambda turn: fire(turn, "noon", "noon")},
     "one_turn_per_key": {
         "a replay made a turn": lambda turn: turn.acks[1].update(invocation_id="invk_2"),
         "a turn that nobody was told of": lambda turn: turn.invocations.append({"id": "invk_2"}),
@@ -138,6 +160,8 @@ DOCTORED = {
     "replies_expected": {"a 404": lambda turn: setattr(turn, "surprise", "answered 404")},
 }
 ALLOWED = {
+    "children_started_and_heard_once": {"answered": lambda turn: delegate(turn, "completed")},
+    "fired_once": {"once": lambda turn: fire(turn, "noon")},
     "ending_has_cause": {
         "five lost workers": lambda turn: (fails(turn, "internal"), lose_lease(turn, 6, times=4)),
         "four tries": lambda turn: (fails(turn, "provider_error"), turn.logged.update({"model call failed": 4})),
@@ -190,6 +214,15 @@ def test_a_replaced_turn_that_reaches_the_model_fails():
     assert not list(checks.conversations.replaced_once_and_unseen(session))
     edit.model_calls.append(model_call(0, at=30, body=json.dumps(old.plan.input)))
     assert list(checks.conversations.replaced_once_and_unseen(session))
+
+
+@pytest.mark.parametrize(
+    ("minutes", "is_sound"), [([0, 1, 2], True), ([0, 2], False), ([0, 1], False), ([0, 1, 1, 2], False)]
+)
+def test_a_minute_that_is_missed_or_doubled_fails(minutes, is_sound):
+    run, (first, *fired_at) = sound_run(), (datetime(2027, 1, 1, minute=minute) for minute in [0, *minutes])
+    run.tickers.append(Ticker("t", first, first + timedelta(minutes=2.5), fired_at))
+    assert (checks.violations(run) == []) == is_sound
 
 
 def test_a_broken_service_fails():

@@ -156,3 +156,17 @@ def test_fetch_resumes_a_dropped_stream(program, api, monkeypatch, serve_http):
     monkeypatch.setenv("TURNKEEP_URL", serve_http(proxy))
     assert program("node", "examples/fetch.mjs", script.text) == "It is late."
     assert len(cursors) == 1
+
+
+def test_nightly_report(api, environment, scripts, monkeypatch, capsys):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["nightly_report.py", *arguments])
+        load("nightly_report")
+        return capsys.readouterr().out.splitlines()
+
+    asked = [{"name": name, "input": {"input": "copper"}} for name in ("news", "figures", "critics")]
+    scripts["Write today's report on copper."] = Script({"tools": asked}, {"say": "Copper is up."})
+    assert command("set", "copper")[0].endswith(":30:00+00:00") and command("now", "copper")
+    assert eventually(lambda: command("read")) == ["Copper is up.", "3 researchers took part"]
+    command("stop")
+    assert [one["status"] for one in api.pages("/v1/schedules")] == ["finished"]

@@ -114,6 +114,14 @@ def use_keys(client, target):
     target.wait_for(2)
 
 
+def use_schedules(client):
+    request = {"agent_key": "default", "input": "hi", "spec": SPEC, "tenant_key": "a/b"}
+    made = typed(client.put_schedule("nightly", request, cron="0 0 29 2 *"))
+    assert list(client.list_schedules(tenant_key="a/b")) == [client.get_schedule("nightly")] == [made]
+    assert client.update_schedule("nightly", paused=True, tenant_key="a/b").status == "paused"
+    assert client.delete_schedule("nightly") is None
+
+
 def use_tenants(client):
     assert typed(client.update_tenant("a/b", spend_cap={"usd": 5, "period": "day"})).spend_cap.usd == 5
     assert [client.update_tenant("a/b", spend_cap=None)] == list(client.list_tenants())
@@ -135,6 +143,7 @@ def test_every_served_operation_has_a_method_and_is_used_here(connect, flavour, 
     use_lookups(client, mcp_url)
     assert client.delete_session(session.id) is None
     use_keys(client, endpoint(reply(status=400), reply()))
+    use_schedules(client)
     use_tenants(client)
 
     paths = requests.get(f"{api.url}/openapi.json").json()["paths"]

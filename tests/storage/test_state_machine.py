@@ -34,10 +34,14 @@ from models.reads import feed, history, lists
 from models.rules import approvals, decide, leases, lifecycle, nudges, tool_results, waiting
 from models.rules.importing import Given
 from models.storage import host_calls
+from tasks.admitting import Admitting
+from tasks.fitness import Fitness
 from tasks.providers import anthropic, chat_completions, google, responses
 from tasks.providers.account import Account
 from tasks.providers.prompt import Prompt
+from tasks.relay import Relays
 from tasks.turn.context import Context
+from tests.delegation.support import agent
 from tests.provider import anthropic as anthropic_server
 from tests.provider import chat_completions as chat_server
 from tests.provider import gemini as gemini_server
@@ -45,7 +49,7 @@ from tests.provider import responses as responses_server
 from tests.support.api import ENDED, LOOKUP, turn_body, unique
 
 AS_SENT = {
-    "tools": [LOOKUP | {"max_attempts": 2}, LOOKUP | {"name": "pay", "approval": "required"}],
+    "tools": [LOOKUP | {"max_attempts": 2}, LOOKUP | {"name": "pay", "approval": "required"}, agent(tools=[LOOKUP])],
     "fallback_models": [{"provider": "openai", "id": "gpt-5.4"}],
     "limits": {"max_iterations": 4, "waiting_timeout_seconds": 3600},
 }
@@ -68,6 +72,7 @@ class OneSession(RuleBasedStateMachine):
         self.runtime, self.store, self.db = runtime, runtime.store, runtime.db
         self.scope = Scope("key", app_id(self.db, unique(), create=True), "Runtime")
         self.turn, self.endings, self.context, self.numbers = None, {}, Context(), count()
+        self.parents, self.relays = set(), Relays(runtime, Admitting(runtime, Fitness(runtime)))
 
     def follow_the_head(self):
         self.turn = self.store.load_session(self.scope, self.turn.session_id).turn or self.turn
@@ -144,13 +149,14 @@ class OneSession(RuleBasedStateMachine):
 
     @when("running")
     @rule(
-        names=st.lists(st.sampled_from(["lookup", "lookup", "pay", "in vented"]), max_size=3),
+        names=st.lists(st.sampled_from(["lookup", "lookup", "pay", "helper", "helper", "in vented"]), max_size=3),
         stop=st.sampled_from(["done", "done", "length"]),
     )
     def reply(self, names, stop):
         self.history_is_accepted()
-        calls = [ToolUse(new_id("tcal"), name, {}) for name in names]
+        calls = [ToolUse(new_id("tcal"), name, {"input": "help"}) for name in names]
         reply = Reply([Text("words"), *calls], stop, Charge("model", Usage(1, 1)))
+        self.parents |= {self.turn.id} if "helper" in names else set()
         self.apply(partial(decide.decide, reply=reply, spec=SPEC, tools=toolbox(SPEC, []), faults={}))
 
     @when("running")
@@ -181,6 +187,44 @@ class OneSession(RuleBasedStateMachine):
     def a_tool_worker_dies(self):
         for call in host_calls.claim(self.db, self.want(), Terms(limit=1, lease_seconds=0)).calls:
             self.apply(partial(waiting.lose_lease, lapsed=call))
+
+    @precondition(lambda self: self.parents)
+    @rule()
+    def relay(self):
+        for parent_id in self.parents:
+            with suppress(Refusal):  # erased
+                self.relays.relay(parent_id)
+        self.turn = self.store.load_turn(self.scope, self.turn.id).turn
+        self.follow_the_head()
+
+    @precondition(lambda self: self.live_children())
+    @rule(how=st.sampled_from(["answers", "waits", "is cancelled", "is erased"]))
+    def a_child(self, how):
+        def reply(change):
+            spec, block = self.store.spec(change.turn), ToolUse(new_id("tcal"), "lookup", {})
+            leases.claim(change, unique(), spec)
+            if change.turn.status == "running":
+                said = Reply([block if how == "waits" else Text("found")], "done", Charge("model", Usage(1, 1)))
+                decide.decide(change, said, spec, toolbox(spec, []), faults={})
+
+        child = self.live_children()[0]
+        if how == "is erased":
+            self.runtime.effects.erase(self.scope, child.session_id)
+        else:
+            self.runtime.effects.on_turn(self.scope, child.id, lifecycle.cancel if how == "is cancelled" else reply)
+
+    def live_children(self):
+        live = lists.turns(self.db, self.scope, {"status": ["queued", "waiting"]}, None, 999) if self.parents else []
+        return [turn for turn in live if turn.parent]
+
+    def children_match_the_open_calls(self):
+        self.relay()
+        self.relay()
+        live = self.live_children()
+        assert sorted(child.parent.tool_call_id for child in live) == [call.id for call in self.turn.agent_calls]
+        if self.turn.status == "waiting":
+            waiting = {child.id for child in live if child.status == "waiting"}
+            assert {one.invocation_id for one in self.turn.waiting_descendants} == waiting
 
     def want(self):
         return Want(("lookup", "pay"), self.scope.app_id, "agent", None, None, None)
@@ -254,7 +298,9 @@ class OneSession(RuleBasedStateMachine):
 
     def teardown(self):
         if self.turn:
+            self.children_match_the_open_calls()
             self.runtime.effects.erase(self.scope, self.turn.session_id)
+            assert not lists.sessions(self.db, self.scope, {}, None, 1)
 
 
 def test_any_history_leaves_the_session_coherent(runtime):

@@ -169,7 +169,7 @@ def test_a_heartbeat_neither_waits_for_a_locked_row_nor_fails_for_a_cancelled_on
     locked, cancelled, plain = workers = [claimed(admit()) for _ in range(3)]
     runtime.effects.on_turn(None, cancelled.turn.id, lifecycle.cancel)
     with closing(psycopg2.connect(stack.postgres.url)) as other:
-        other.cursor().execute("SELECT FROM invocations WHERE id = %s FOR UPDATE", [locked.turn.id])
+        other.cursor().execute("SELECT 1 FROM invocations WHERE id = %s FOR UPDATE", [locked.turn.id])
         held = {worker.lease.token: worker.turn.id for worker in workers}
         assert renewals.renew(runtime.db, held, runtime.store.lease) == {locked.lease.token, plain.lease.token}
 

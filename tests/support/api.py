@@ -34,6 +34,11 @@ def calling(*names, **step):
     return {"tools": [{"name": name, "input": {"id": f"o-{index}"}} for index, name in enumerate(names)], **step}
 
 
+def script_text(**script):
+    """Escaped, so that the provider does not take a script inside it for this one."""
+    return "@@" + json.dumps(script).replace("@@", r"@\u0040")
+
+
 class Script:
     """Input that tells the scripted provider what to do, and a view of what it was then sent."""
 
@@ -42,7 +47,7 @@ class Script:
     def __init__(self, *steps, **members):
         self.tag = unique()
         steps = [step | {"gate": self.tag} if step.get("gate") else step for step in steps or [{"say": "ok"}]]
-        self.text = "@@" + json.dumps({"tag": self.tag, "steps": steps, **members})
+        self.text = script_text(tag=self.tag, steps=steps, **members)
 
     @property
     def requests(self):

@@ -27,7 +27,15 @@ EXTENDED = {
     **{name: ["approval"] for name in ("BuiltinToolSpec", "CallbackToolSpec", "MCPServerSpec")},
     "HostToolSpec": ["approval", "max_attempts"],
     "StructuredOutputSpec": ["ends_turn"],
-    "Invocation": ["queued_input", "replaced_by", "pending_approvals", "approvals"],
+    "Invocation": [
+        "queued_input",
+        "replaced_by",
+        "pending_approvals",
+        "approvals",
+        "parent",
+        "waiting_descendants",
+        "schedule",
+    ],
     "InvocationChange": ["replaced_by"],
     "Session": ["forked_from", "pending_approvals", "chat_id"],
 }
@@ -41,6 +49,7 @@ def document():
     schemas = loaded["components"]["schemas"]
     for name, members in EXTENDED.items():
         schemas[name]["properties"] |= dict.fromkeys(members, True)
+    schemas["ToolSpec"] = {"anyOf": [schemas["ToolSpec"], {"properties": {"mode": {"const": "agent"}}}]}
     return loaded
 
 
@@ -50,7 +59,11 @@ def own_document():
 
 
 def _body_schema(described, method, path, status, media_type):
-    templates = (template for template in described["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", template), path))
+    templates = (
+        template
+        for template in described["paths"]
+        if re.fullmatch(re.sub("{.*?}", ".+" if "_key}" in template else "[^/]+", template), path)
+    )
     operation = described["paths"].get(next(templates, None), {}).get(method.lower())
     if operation is None and status < 400 and described is not own_document():  # it is beyond the contract
         return {}

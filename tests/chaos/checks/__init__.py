@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.chaos.checks import conversations, endings, money, outside, tools, transcripts
+from tests.chaos.checks import children, conversations, endings, firings, money, outside, tools, transcripts
 
 OF_TURNS = [
     endings.one_turn_per_key,
@@ -21,6 +21,8 @@ OF_TURNS = [
     tools.leased_once,
     money.replies_in_ledger,
     money.nothing_billed_twice,
+    children.children_started_and_heard_once,
+    children.no_orphans,
 ]
 OF_SESSIONS = [
     transcripts.numbered_without_gaps,
@@ -41,9 +43,12 @@ def violations(run):
     found = [Violation("services_recover", name, "exited or stayed idle") for name in run.unrecovered]
     found += [Violation("no_tracebacks", f"{times} times", what) for what, times in Counter(run.tracebacks).items()]
     found += [Violation("replies_expected", "API", error) for error in run.server_errors]
+    for ticker in run.tickers:
+        found += _apply([firings.fired_every_minute], ticker, ticker.key)
     for session in run.sessions:
         found += _apply(OF_SESSIONS, session, session.key)
         for turn in session.turns:
+            found += _apply([firings.fired_once], turn, turn.plan.key)
             if turn.surprise:
                 found.append(Violation("replies_expected", turn.plan.key, turn.surprise))
             if turn.invocations:

@@ -39,7 +39,7 @@ def ending_has_cause(turn):
     has_cause = {
         "completed/end_turn": True,
         "completed/interrupted": turn.plan.kind == "stop",
-        "cancelled": turn.plan.kind == "cancel",
+        "cancelled": turn.plan.kind in ("cancel", "abandon"),
         "failed/internal": lost_in_a_row >= LOST_WORKERS_TO_FAIL,
         # By the workers' logs, since a try that times out in a freeze may never reach the provider.
         "failed/provider_error": turn.logged["model call failed"] >= TRIES_TO_FAIL,

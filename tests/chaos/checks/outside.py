@@ -40,8 +40,10 @@ def notifications_delivered(turn):
     """At least once: a repeat is allowed if it is identical, delivery ID included."""
     parked = [change for before, change in pairwise(turn.changes) if before["status"] != "waiting"]
     owed = [("invocation.waiting", "waiting") for change in parked if _waits_for_host(turn, change)]
-    owed.append(("invocation.settled", turn.status))
     distinct = [body for index, body in enumerate(turn.notifications) if body not in turn.notifications[:index]]
+    # How many these are depends on how the children's news fell together.
+    owed += [("invocation.waiting", "waiting") for body in distinct if body["invocation"].get("waiting_descendants")]
+    owed.append(("invocation.settled", turn.status))
     got = [(body["nvoken"]["sequence"], (body["nvoken"]["event"], body["invocation"]["status"])) for body in distinct]
     if got != list(enumerate(owed, 1)):
         yield f"was owed {owed}, and got {got}"

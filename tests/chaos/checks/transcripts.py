@@ -44,8 +44,9 @@ def tool_results_kept(turn):
     for call_id, content in turn.accepted_results.items():
         if stored.get(call_id) != content:
             yield f"the accepted result of {call_id} is stored as {stored.get(call_id)!r}"
+    checked_apart = {*turn.accepted_results, *(call["id"] for call in calls if call["name"] == "helper")}
     for call_id, content in stored.items():
-        if call_id not in turn.accepted_results and not _is_accounted_for(turn, call_id, content):
+        if call_id not in checked_apart and not _is_accounted_for(turn, call_id, content):
             yield f"nobody gave {call_id} the result {content!r}"
     deliveries = {(body["nvoken"]["tool_call_id"], body["nvoken"]["delivery_id"]) for body in turn.callbacks}
     if len(deliveries) > len(dict(deliveries)):
