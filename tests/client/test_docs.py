@@ -5,6 +5,7 @@ from flask import Flask, request
 from turnkeep_client import Tool
 
 from tests.client.support import MODEL, calls, submits, tool_results
+from tests.delegation.support import asking
 from tests.support.api import Api, Script
 from tests.support.stack import ROOT
 
@@ -16,6 +17,7 @@ def run_samples(environment, scripts, capsys):
     """Runs a page's Python samples as one program. Returns what it defined and the lines that it printed."""
     scripts[ORDER] = Script(calls("order_status", order_id="1042"), {"say": "Shipped."})
     scripts["Refund order 1042."] = Script(calls("refund", order_id="1042"), {"say": "Refunded."})
+    scripts["Ask the clerk about order 1042."] = Script(asking(scripts[ORDER], name="clerk"), {"say": "It has."})
     scripts["Write a long story."] = Script({"say": "Once", "stop": "max_tokens"})
     scripts["My parcel must arrive by 5 March 2027."] = Script(
         submits(topic="shipping", needed_by="2027-03-05"), {"say": "Noted."}
@@ -42,7 +44,7 @@ def test_the_projects_readme(run_samples):
 
 def test_the_manual(run_samples, signing_secret, serve_https, monkeypatch):
     defined, printed = run_samples("docs/client.md")
-    assert printed.pop(2) == "Refunded."
+    assert printed.pop(2) == "Refunded." and tool_results(defined["answer"])[0]["content"] == "Shipped."
     assert printed[:3] == ["Shipped.", "Stopped by max_output_tokens", "shipping 2027-03-05"]
     assert printed.pop(5).startswith("message 0: a system message")
     assert printed[3:] == ["ok", "ok", "ok 2", "Shipped.", "['user', 'assistant']", "2 True"]

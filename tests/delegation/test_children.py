@@ -95,7 +95,7 @@ def test_an_agent_can_itself_need_approval(api, approved):
 
 @pytest.mark.parametrize("ending", ["cancel", "interrupt", "supersede", "deadline"])
 def test_however_a_parent_ends_its_whole_tree_hangs_up(api, ending):
-    leaf, limits = held(), {"waiting_timeout_seconds": 1} if ending == "deadline" else {}
+    leaf, limits = held(), {"waiting_timeout_seconds": 2} if ending == "deadline" else {}
     root = api.admit(through(3, leaf), spec={"tools": [nested(3)], "limits": limits})
     leaf.wait_for_requests()
     if ending == "supersede":

@@ -6,6 +6,7 @@ import uvloop
 
 from tests.bench import load, systems
 from tests.bench.scale import (
+    automation,
     browsers,
     business,
     conversations,
@@ -40,6 +41,8 @@ MEASUREMENTS = {
         tool_workers.tool_workers,
         tool_workers.typed_turns,
         browsers.browsers,
+        automation.delegation,
+        automation.schedules,
         business.ledger,
         business.caps,
         business.export_and_erasure,
