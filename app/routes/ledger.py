@@ -26,13 +26,13 @@ from models.domain.views import Timestamp
 from models.errors import CannotWrite
 from models.reads import spending
 from models.reads.lists import Page
-from models.reads.spending import Slice, Span, Total
+from models.reads.spending import Dimension, Slice, Span, Total
 from models.storage import ledger
 from models.storage.database import Database
 
 routes = Routes("Ledger", "Every paid model call, for billing.")
 
-DEFAULT_LIMIT, ROWS_A_READ = 100, 500
+DEFAULT_LIMIT, ROWS_A_READ, TOTALS_A_READ = 100, 500, 10_000
 FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
@@ -82,10 +82,7 @@ def list_usage_records(parts: Parts, scope: Scope, query: Json) -> Response | Pa
     part = _slice(parts, scope, query)
     binding, span = ["ledger", part], spending.span(parts.db, part)  # not the key's own, so that it outlives the key
     span.after = max(span.after, cursors.read(binding, query["cursor"], int) if "cursor" in query else 0)
-    is_csv = (
-        query.get("format") or request.accept_mimetypes.best_match(["application/json", "text/csv"]) or ""
-    ).endswith("csv")
-    has_more, found = False, []
+    is_csv, has_more, found = _wants_csv(query), False, []
     if limit := query.get("limit", None if is_csv else DEFAULT_LIMIT):
         found = spending.entries(parts.db, part, span, limit + 1)
         if has_more := len(found) > limit:
@@ -94,6 +91,11 @@ def list_usage_records(parts: Parts, scope: Scope, query: Json) -> Response | Pa
     if is_csv:
         return Response(_as_csv(parts.db, part, span), headers={"X-Next-Cursor": cursor}, mimetype="text/csv")
     return Page([_record(entry) for entry in found[:limit]], has_more, cursor)
+
+
+def _wants_csv(query: Json) -> bool:
+    accepted = request.accept_mimetypes.best_match(["application/json", "text/csv"]) or ""
+    return bool(query.get("format", accepted).endswith("csv"))
 
 
 def _record(entry: Posted) -> UsageRecord:
@@ -131,13 +133,33 @@ def _cell(value: Any) -> Any:
 @routes.requires("read_ledger")
 @routes.arguments(SummaryQuery, location="query")
 @routes.response(200, Page[Total])
-def get_usage_summary(parts: Parts, scope: Scope, query: Json) -> Page[Total]:
-    """Sum the ledger, between two UTC days or over all time"""
+@routes.alt_response(200, schema={"type": "string"}, content_type="text/csv", success=True)
+def get_usage_summary(parts: Parts, scope: Scope, query: Json) -> Response | Page[Total]:
+    """Sum the ledger, between two UTC days or over all time
+
+    As CSV, the reply has every page.
+    """
     part, group_by, limit = _slice(parts, scope, query), query["group_by"], query["limit"]
     binding = [scope.id, "summary", part, group_by]
     after = cursors.read(binding, query["cursor"], list[str]) if "cursor" in query else None
+    if _wants_csv(query):
+        return Response(_totals_as_csv(parts.db, part, group_by, after), mimetype="text/csv")
     found = spending.summary(parts.db, part, group_by, after, limit + 1)
     if len(found) <= limit:
         return Page(found, False, None)
-    last = [str(getattr(found[limit - 1], name) or "") for name in spending.columns_of(group_by)]
-    return Page(found[:limit], True, cursors.issue(binding, last))
+    return Page(found[:limit], True, cursors.issue(binding, _place_of(found[limit - 1], group_by)))
+
+
+def _place_of(total: Total, group_by: list[Dimension]) -> list[str]:
+    return [str(getattr(total, name) or "") for name in spending.columns_of(group_by)]
+
+
+def _totals_as_csv(db: Database, part: Slice, group_by: list[Dimension], after: list[str] | None) -> Iterator[str]:
+    columns = [*spending.columns_of(group_by), *ledger.SUMS]
+    yield _lines([columns])
+    while True:
+        found = spending.summary(db, part, group_by, after, TOTALS_A_READ)
+        yield _lines([_cell(getattr(total, name)) for name in columns] for total in found)
+        if len(found) < TOTALS_A_READ:
+            return
+        after = _place_of(found[-1], group_by)

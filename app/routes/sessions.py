@@ -127,6 +127,10 @@ def get_session_transcript(parts: Parts, scope: Scope, query: Json, session_id: 
         after, cut = cursors.read(binding, query["page_token"], tuple[Position, Position], "page_token")
     else:
         after, cut = shared.position(session_id, query.get("cursor")), state.session.position
+        if "after_sequence" in query:
+            after = feed.position_at(parts.db, state.session, query["after_sequence"])
+        if "through_sequence" in query:
+            cut = feed.position_at(parts.db, state.session, query["through_sequence"])
     messages, changes, reached = feed.page(parts.db, state, after, cut, query["limit"])
     token = cursors.issue(binding, (reached, cut)) if reached.steps < cut.steps else None
     return Transcript(messages, changes, token is not None, cursors.issue(session_id, reached), token)

@@ -18,6 +18,10 @@ def flag(default: bool) -> fields.Boolean:
     )
 
 
+def sequence(description: str) -> fields.Integer:
+    return fields.Integer(validate=between(0, 2**53), metadata={"description": description})
+
+
 class Paging(Strict):
     cursor = text()
     limit = fields.Integer(validate=between(1, 200), load_default=100)
@@ -76,6 +80,13 @@ class MessageQuery(Paging):
 
 class TranscriptQuery(Paging):
     page_token = text()
+    after_sequence = sequence("In place of a cursor: begins after this message, with the changes since.")
+    through_sequence = sequence("Ends with this message, and the changes before the next.")
+
+    @validates_schema
+    def _one_start(self, query: Json, **_: Any) -> None:
+        if "cursor" in query and "after_sequence" in query:
+            raise ValidationError("cannot be combined with cursor", "after_sequence")
 
 
 class StreamQuery(Strict):
@@ -99,11 +110,11 @@ class UsageQuery(Strict):
 
 class LedgerQuery(UsageQuery, OwnerFilters):
     cursor = text()
+    format = one_of("json", "csv")
 
 
 class RecordsQuery(LedgerQuery):
     limit = fields.Integer(validate=between(1, 1000), metadata={"description": "By default 100, or as CSV, all."})
-    format = one_of("json", "csv")
 
 
 class Dimensions(fields.List[str]):

@@ -171,6 +171,12 @@ class MessageFilters(Paging, total=False):
     include: Literal["reasoning"]
 
 
+class TranscriptPart(TypedDict, total=False):
+    cursor: str | None
+    after_sequence: int
+    through_sequence: int
+
+
 class SessionFilters(TenantFilters, total=False):
     chat_id: str
     session_key: str

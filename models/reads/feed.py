@@ -17,7 +17,7 @@ from models.reads import history
 from models.reads.page_bytes import bounded
 from models.rules.change import TurnChange
 from models.storage.database import Database
-from models.storage.queries import Prepared, array_of, number, text, whole
+from models.storage.queries import Count, Prepared, Query, array_of, number, text, whole
 from models.storage.store import visible
 from models.storage.tables import invocations, messages, sessions, transitions
 
@@ -123,6 +123,15 @@ def page(db: Database, state: State, after: Position, cut: Position, limit: int)
     rows = [row for row in db.all(_CHANGES, id=session.id, after=after.revision, through=through) if row]
     changes = [views.invocation_change(row, views.invocation(row.turn) if row.turn else None) for row in rows]
     return FeedPage([], changes, after._replace(revision=rows[-1].revision if rows else through))
+
+
+def position_at(db: Database, session: Session, sequence: int) -> Position:
+    """Just before the next message came."""
+    if sequence >= session.sequence:
+        return session.position
+    last = sa.select(sa.func.coalesce(sa.func.max(transitions.c.revision), 0).label("count"))
+    earlier = last.where(transitions.c.session_id == session.id, transitions.c.through_sequence <= sequence)
+    return Position(sequence, db.all(Query(earlier, Count))[0].count)
 
 
 def moved(db: Database, known_steps: dict[str, int]) -> dict[str, int | None]:

@@ -146,3 +146,18 @@ def test_racing_erasures_leave_no_spec_behind(api, stack):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda turn: api.expect(204, "DELETE", turn.session_path), turns))
     assert not stack.sql("SELECT 1 FROM specs WHERE id = %s", turns[0].invocation["spec_id"])
+
+
+def test_a_part_of_a_transcript_has_its_own_changes_and_a_cursor_to_go_on_from(api):
+    first = api.run()
+    second, third = (api.run(session_id=first.session_id) for _ in range(2))
+    path = f"{first.session_path}/transcript"
+    messages = api.get(path, after_sequence=2, through_sequence=4)
+    changes = api.get(path, page_token=messages["next_page_token"])
+    assert messages["messages"] == second.messages and not changes["has_more"]
+    assert [change["invocation_id"] for change in changes["invocation_changes"]] == [second.id] * 3
+    assert api.get(path, cursor=changes["resume_cursor"])["messages"] == third.messages
+    for empty in ({"after_sequence": 99}, {"after_sequence": 4, "through_sequence": 1}, {"through_sequence": 0}):
+        page = api.get(path, **empty)
+        assert (page["messages"], page["invocation_changes"], page["has_more"]) == ([], [], False)
+    api.expect(400, "GET", path, after_sequence=1, cursor=changes["resume_cursor"])

@@ -28,7 +28,7 @@ def page(browser, stack):
     faults = []
 
     def check_request(request):
-        if not request.url.startswith(f"{stack.url()}/"):
+        if not request.url.removeprefix("blob:").startswith(f"{stack.url()}/"):
             faults.append(request.url)
 
     def check_log(entry):

@@ -1,18 +1,14 @@
-"""Lists, usage, and using the console by keyboard, in the dark and on a phone."""
+"""Lists, and using the console by keyboard, in the dark and on a phone."""
 
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.steps import button, field, heading, last_status, link, replies
+from tests.console.steps import button, field, heading, last_status, link, replies, rows
 from tests.support.api import LOOKUP, Script, calling
 
 pytestmark = pytest.mark.infrastructure
-
-
-def rows(page):
-    return page.locator("tbody tr")
 
 
 def test_sessions_page_and_filter_through_the_address(page, visit, api):
@@ -24,7 +20,7 @@ def test_sessions_page_and_filter_through_the_address(page, visit, api):
     field(page, "Agent").fill("support")
     button(page, "Filter").click()
     expect(rows(page)).to_have_count(25)
-    link(page, "Older").click()
+    link(page, "Next").click()
     expect(rows(page)).to_have_text([re.compile("support.*chat-1")])
     page.reload()
     expect(rows(page)).to_have_count(1)
@@ -54,33 +50,14 @@ def test_invocations_filter_and_errors_can_be_recovered_from(page, visit, api):
     expect(rows(page).locator(".badge")).to_have_text(["Completed"])
     field(page, "Session ID").fill("nonsense")
     button(page, "Filter").click()
-    expect(page.locator(".state")).to_contain_text("session_id must be")
+    expect(page.locator(".state")).to_contain_text("Session ID must be")
     page.goto("/console#/nowhere")
     expect(heading(page, "Not found")).to_be_visible()
 
 
-def test_usage_is_charted_by_day_and_model(page, visit, api, stack):
-    earlier = api.run(Script({"say": "ok", "out": 3000}))
-    api.run(Script({"say": "ok", "out": 1000}), provider="openai")
-    stack.sql("UPDATE model_calls SET day = day - 10, estimated_cost = 4 WHERE session_id = %s", earlier.session_id)
-    visit("usage")
-    columns = page.locator(".plot").get_by_role("img")
-    expect(rows(page)).to_have_text([re.compile(r"anthropic/claude-sonnet-5.*3,000\$4\.00"), re.compile("openai/")])
-    expect(page.locator(".column")).to_have_count(30)
-    expect(columns).to_have_count(2)
-    expect(columns.first.locator(".bar")).to_have_attribute("style", re.compile("height: 100%"))
-    columns.first.focus()
-    expect(page.locator(".tip:visible")).to_contain_text("anthropic/claude-sonnet-5$4.00")
-
-    link(page, "7 days").click()
-    expect(page.locator(".column")).to_have_count(7)
-    link(page, "Tokens").click()
-    expect(columns).to_have_accessible_name(re.compile(r"openai/gpt-5\.4 1(\.\d)?K$"))
-
-
 def test_the_keyboard_alone_runs_a_turn_and_finds_it_again(page, visit):
     def tab_to(target):
-        for _ in range(25):
+        for _ in range(40):
             page.keyboard.press("Tab")
             if target.evaluate("node => node === document.activeElement"):
                 return
@@ -127,13 +104,27 @@ def test_nothing_overflows_a_narrow_screen(page, visit, api):
         (f"sessions/{turn.session_id}", button(page, "Send result")),
         ("sessions", heading(page, "Sessions")),
         ("invocations", heading(page, "Invocations")),
+        (f"invocations/{turn.id}", page.locator(".step").first),
+        ("tenants", heading(page, "Tenants")),
         ("usage", page.locator(".chart")),
         (f"playground/{turn.session_id}", button(page, "Send result")),
     ):
         visit(path)
         expect(last_to_load).to_be_visible()
-        assert page.locator("html, main, .transcript, .dock").evaluate_all(overflowing) == [], path
+        assert page.locator("html, main, .transcript, .dock, .table").evaluate_all(overflowing) == [], path
     expect(button(page, "Cancel turn")).to_be_in_viewport(ratio=1)
     expect(field(page, "Model")).to_be_hidden()
     button(page, "Settings").click()
     expect(field(page, "Model")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_rows_can_be_told_apart_at_any_width(page, visit, api, width):
+    keys = [f"{'customer-' * 9}{number}" for number in range(2)]
+    for key in keys:
+        api.expect(201, "POST", "/v1/sessions", {"agent_key": "a", "session_key": key, "tenant_key": key[-1]})
+    page.set_viewport_size({"width": width, "height": 900})
+    visit("sessions")
+    expect(page.locator("td[data-label=Key]")).to_have_text(keys[::-1], use_inner_text=True)
+    assert page.locator("td:visible").count() == page.locator("td").count()
+    assert not page.locator("td, td > div").evaluate_all("all => all.some(one => one.scrollWidth > one.clientWidth)")

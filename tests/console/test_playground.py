@@ -1,27 +1,27 @@
 """Running and steering turns."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.steps import button, choose_scripted_model, field, last_status, replies, say
-from tests.support.api import Script
+from tests.console.steps import (
+    button,
+    choose_scripted_model,
+    field,
+    last_status,
+    lose_the_reply,
+    questions,
+    replies,
+    say,
+    start,
+)
+from tests.conversations.support import PIXELS
+from tests.delegation.support import agent, through
+from tests.support.api import LOOKUP, Script, calling
+from tests.tools.test_approvals import PAY
 
 pytestmark = pytest.mark.infrastructure
-
-
-def start(page, visit, *steps):
-    """Returns once the first word of a gated reply shows."""
-    script = Script(*steps)
-    visit("playground")
-    choose_scripted_model(page)
-    say(page, script)
-    expect(page.locator(".preview .markdown")).to_have_text(steps[0]["say"].split()[0])
-    return script
 
 
 def test_a_reply_streams_and_a_reload_in_mid_turn_resumes_it(page, visit):
@@ -99,26 +99,31 @@ def test_interrupt_keeps_the_work_and_cancel_drops_it(page, visit):
     button(page, "Interrupt").click()
     expect(page.get_by_text("Stopping after this model call")).to_be_visible()
     script.open_gate()
-    expect(page.locator(".turn .notice")).to_contain_text(["Interrupted on request", "without reading 1 nudge"])
+    expect(last_status(page)).to_have_text("Interrupted")
 
     say(page, Script({"say": "Dropped work", "gate": True}))
     expect(page.locator(".preview")).to_contain_text("Dropped")
     button(page, "Cancel turn").click()
     expect(last_status(page)).to_have_text("Cancelled")
     expect(page.locator(".transcript .markdown")).to_have_text(["Kept work"])
+    page.reload()
+    expect(page.locator(".turn .notice")).to_contain_text(
+        ["Interrupted on request", "without reading 1 nudge.Too late"]
+    )
 
 
 def test_a_failed_send_says_why_keeps_the_text_and_repeats_safely(page, visit, api):
-    def lose_the_reply(route):
-        route.fetch()
-        route.abort()
-
     visit("playground")
     button(page, "Add a host tool").click()
-    for schema, complaint in (("{", "is not JSON"), ('{"type": "object", "oneOf": []}', "oneOf")):
+    for schema, complaint in (
+        ("{", "is not JSON"),
+        ('{"type": "object", "oneOf": []}', "The input schema of get_weather/oneOf"),
+    ):
         field(page, "Input schema").fill(schema)
         say(page, "hello")
         expect(page.get_by_role("alert")).to_contain_text(complaint)
+    field(page, "Input schema").fill("{}")
+    expect(page.get_by_role("alert")).to_have_count(0)
     button(page, "Remove").click()
 
     page.route("**/v1/invocations", lose_the_reply, times=1)
@@ -129,21 +134,77 @@ def test_a_failed_send_says_why_keeps_the_text_and_repeats_safely(page, visit, a
     assert len(api.pages("/v1/invocations")) == 1
 
 
-def test_the_copied_curl_and_python_run(page, visit, api):
-    awkward = 'it\'s "true" \\ $HOME `null` é🙂'
+@pytest.mark.parametrize("typed", ["12e345", "1.10", '{"price": 1.10}', '{"2": 1, "1": 2}', '{"a": 1, "a": 2}'])
+def test_a_tools_answer_reaches_the_model_as_it_was_typed(page, visit, api, typed):
+    script = Script(calling("lookup"), {"say": "Noted."})
+    visit(f"sessions/{(turn := api.admit(script, spec={'tools': [LOOKUP]})).session_id}")
+    field(page, "Result of lookup").fill(typed)
+    button(page, "Send result").click()
+    assert turn.finish().tool_results[0]["content"] == typed
+
+
+def test_a_sessions_link_brings_its_own_settings_and_another_apps_link_none(page, api, new_api):
+    spec = {
+        "instructions": "Be terse.",
+        "tools": [PAY, agent()],
+        "limits": {"max_iterations": 7, "max_output_tokens": 900},
+    }
+    first = api.run(provider="openai", spec=spec)
+    page.goto(f"/console#key={api.key}")
+    field(page, "Instructions").fill("A draft of the first App's.")
+    page.goto(f"/console#/playground/{first.session_id}")
+    expect(field(page, "Model")).to_have_value("openai/gpt-5.4")
+    say(page, "again")
+    expect(page.locator(".turn .badge")).to_have_text(["Completed"] * 2)
+    assert api.get(f"/v1/invocations/{api.pages('/v1/invocations')[0]['id']}")["spec"] == first.invocation["spec"]
+
+    page.goto(f"/console#key={new_api().key}")
+    expect(field(page, "Model")).to_have_value("echo/echo")
+    expect(field(page, "Instructions")).to_have_value("")
+
+
+def test_a_turn_is_stopped_and_queued_behind(page, visit):
+    start(page, visit, {"say": "Half said", "gate": True})
+    following = Script().text
+    for text in (following, "never"):
+        field(page, "Message").fill(text)
+        button(page, "Queue").click()
+    expect(page.locator(".nudge .plain")).to_have_text([following, "never"])
+    page.reload()
+    button(page.locator(".nudge", has_text="never"), "Withdraw").click()
+    expect(page.locator(".nudge")).to_have_count(1)
+    button(page, "Stop").click()
+    expect(page.locator(".turn .badge")).to_have_text(["Interrupted", "Completed"])
+    expect(replies(page).first.locator(".markdown")).to_have_text("Half")
+
+
+def test_a_message_with_a_file_is_edited_and_regenerated(page, visit, api):
     visit("playground")
-    field(page, "Message").fill(awkward)
-    button(page, "Add a host tool").click()
-    field(page, "Input schema").fill('{"type": "object", "additionalProperties": false}')
-    for language, interpreter in (("curl", "sh"), ("Python", sys.executable)):
-        button(page, "View code").click()
-        button(page, language).click()
-        button(page, "Copy").click()
-        expect(page.get_by_text("Copied")).to_be_visible()
-        code = page.evaluate("navigator.clipboard.readText()")
-        page.keyboard.press("Escape")
-        assert api.key not in code
-        environment = os.environ | {"TURNKEEP_API_KEY": api.key}
-        assert b"completed" in subprocess.check_output([interpreter, "-c", code], env=environment)
-    results = [api.get(f"/v1/invocations/{turn['id']}/result") for turn in api.pages("/v1/invocations")]
-    assert [result["messages"][0]["content"][0]["text"] for result in results] == [awkward, awkward]
+    choose_scripted_model(page)
+    files = page.locator("input[type=file]")
+    files.set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"a"})
+    expect(page.get_by_role("alert")).to_contain_text("notes.txt is not a PDF")
+    files.set_input_files({"name": "dot.png", "mimeType": "image/png", "buffer": PIXELS})
+    say(page, "What is this?")
+    page.wait_for_function("() => document.querySelector('.attachment img')?.naturalWidth > 0")
+
+    button(page, "Edit").click()
+    expect(field(page, "Message")).to_have_value("What is this?")
+    say(page, "And this?")
+    expect(page.locator(".turn[data-replaced]")).to_have_count(1)
+    button(page, "Regenerate").dblclick()
+    expect(page.locator(".turn .badge")).to_have_text(["Completed"] * 3)
+    expect(questions(page)).to_have_text(["And this?"])
+    [session] = api.pages("/v1/sessions")
+    [asked, _] = api.pages(f"/v1/sessions/{session['id']}/messages", current="true")
+    assert [block["type"] for block in asked["content"]] == ["image", "text"]
+
+
+def test_a_childs_call_is_approved_and_answered_on_its_roots_page(page, visit, api):
+    root = api.admit(through(1, Script(calling("pay"), {"say": "Paid."})), spec={"tools": [agent(tools=[PAY])]})
+    visit(f"playground/{root.session_id}")
+    button(page, "Approve").click()
+    field(page, "Result of pay").fill("done")
+    button(page, "Send result").click()
+    expect(last_status(page)).to_have_text("Completed")
+    assert root.finish().tool_results[0]["content"] == "Paid."

@@ -9,22 +9,26 @@ from tests.support.api import LOOKUP, Script
 pytestmark = pytest.mark.infrastructure
 
 RENDER = """async (sources) => {
-    const { markdown } = await import("/console/markdown/blocks.js");
-    return sources.map(markdown).map((node) => %s);
+    const { markdown } = await import("/console/markdown/markdown.js");
+    return sources.map((source) => markdown(source)).map((node) => %s);
 }"""
 LINK = '<a href="{0}" title="{0}" target="_blank" rel="noopener noreferrer nofollow">{1}</a>'
 EXAMPLES = {
-    "a *b* **c** ~~d~~ ***e***": "<p>a <em>b</em> <strong>c</strong> <del>d</del> <em><strong>e</strong></em></p>",
+    "a *b* **c** ~~d~~ ***e***": "<p>a <em>b</em> <strong>c</strong> <s>d</s> <em><strong>e</strong></em></p>",
     "**a *b***\nsnake_case_name, 2 * 3 * 4": "<p><strong>a <em>b</em></strong><br>snake_case_name, 2 * 3 * 4</p>",
     r"`*a*` ``b`c`` \*d\* `e **f": "<p><code>*a*</code> <code>b`c</code> *d* `e **f</p>",
     "# Title\ntext\n\n---": "<h3>Title</h3><p>text</p><hr>",
     "```py\n<b>\n\n  *x*\n```\nafter": "<pre><code>&lt;b&gt;\n\n  *x*</code></pre><p>after</p>",
+    '```python\n"""\n    ```\n    a*b*c\n"""\n```': '<pre><code>"""\n    ```\n    a*b*c\n"""</code></pre>',
+    "    a*b*c": "<pre><code>a*b*c</code></pre>",
+    "| `a\\|b` |\n|-|": "<table><thead><tr><th><code>a|b</code></th></tr></thead></table>",
+    "setup.py &amp; co": "<p>setup.py &amp; co</p>",
     "```\nstill streaming": "<pre><code>still streaming</code></pre>",
     "> a\n> > b": "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>",
-    "3. a\n   - b\n\n4. c": '<ol start="3"><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>',
+    "3. a\n   - b\n\n4. c": '<ol start="3"><li><p>a</p><ul><li>b</li></ul></li><li><p>c</p></li></ol>',
     "| a | b |\n|---|--:|\n| 1 \\| 2 |": (
         '<table><thead><tr><th>a</th><th style="text-align: right;">b</th></tr></thead>'
-        "<tbody><tr><td>1 | 2</td></tr></tbody></table>"
+        '<tbody><tr><td>1 | 2</td><td style="text-align: right;"></td></tr></tbody></table>'
     ),
     "[a](https://x.test/b_(c)) [d]": f"<p>{LINK.format('https://x.test/b_(c)', 'a')} [d]</p>",
     "(see https://x.test/a_b).": f"<p>(see {LINK.format('https://x.test/a_b', 'https://x.test/a_b')}).</p>",

@@ -142,7 +142,10 @@ def test_flower_shows_live_tasks_by_id_and_events_stop_when_it_does(watched):
             ("broker", "deliveries"),
             ("tasks?name=turnkeep.run_segment", turn.id),
         ):
-            page.goto(f"{url}/{path}")
+            for _ in range(10):  # Flower learns of a worker's queues a while after it starts
+                page.goto(f"{url}/{path}", wait_until="networkidle")
+                if shown in page.inner_text("body"):
+                    break
             expect(page.locator("body")).to_contain_text(shown, timeout=15_000)
             assert "PRIVATE" not in page.content() and watched.redis.password not in page.content()
     watched.kill("flower")

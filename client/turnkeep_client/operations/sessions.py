@@ -74,11 +74,11 @@ class SessionOperations:
         return (await self._transport.send("GET", route, accept=ANY_TYPE)).content
 
     async def get_session_transcript(
-        self, session_id: str, *, cursor: str | None = None, page_size: int | None = None
+        self, session_id: str, *, page_size: int | None = None, **part: Unpack[params.TranscriptPart]
     ) -> AsyncGenerator[replies.TranscriptPage, None]:
         """The pages of what came after `cursor`. The last one's `resume_cursor` is the next call's `cursor`."""
         route = path("sessions", session_id, "transcript")
-        position = {"cursor": cursor}
+        position = dict(part)
         while True:
             page = await self._transport.get(replies.TranscriptPage, route, limit=page_size, **position)
             yield page

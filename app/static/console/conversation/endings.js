@@ -1,5 +1,9 @@
 // Why a turn ended as it did, in plain words.
 
+import { get, mayReadModelCalls } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, inWords } from "../lib/format.js";
+
 const STOPS = {
   interrupted: "Interrupted on request. What it had done stays in the conversation.",
   max_iterations: "It used all its model calls before it had an answer. Raise max_iterations to let it finish.",
@@ -8,18 +12,13 @@ const STOPS = {
   max_estimated_cost: "It reached its cost limit before it had an answer.",
 };
 
-const PROVIDER_FAILURES = {
-  configuration: "The provider is not set up correctly. Check its key and address.",
-  throttled: "The provider is limiting requests. Wait a little, then try again.",
-  upstream_rejected:
-    "The provider refused the request. Check the provider key, the model and the spec before trying again.",
-  upstream_unavailable: "The provider is down or overloaded. Try again later.",
-  timeout_or_transport: "The provider could not be reached, or stopped answering. Try again.",
-  invalid_response: "The provider sent a reply that could not be read. Try again.",
-};
-
 // These follow the server's own message, which says what happened but not what to do.
 const ADVICE = {
+  throttled: "Wait a little, then try again.",
+  upstream_rejected: "Check the model and the spec before trying again.",
+  upstream_unavailable: "Try again later.",
+  timeout_or_transport: "Try again.",
+  invalid_response: "Try again.",
   deadline_exceeded: "Allow more time in the spec's limits.",
   budget_exceeded: "Check the token and cost limits in the spec.",
   credential_unavailable: "Set a key for the provider, then try again.",
@@ -29,14 +28,31 @@ const ADVICE = {
   structured_output_unsatisfied: "Simplify the schema, or allow more iterations.",
 };
 
-function failure({ code, message, details }) {
-  return PROVIDER_FAILURES[details?.provider_failure_class] ?? `${message} ${ADVICE[code] ?? ""}`;
+const detail = ([name, value]) => `${inWords(name)}: ${typeof value === "number" ? count(value) : value}`;
+
+/** In the provider's own words, which only some keys may read. */
+export const providersWords = ({ status, type, message }) => [status, type, message].filter(Boolean).join(" · ");
+
+function failure({ id, error: { code, message, details = {} } }) {
+  const advice = ADVICE[details.provider_failure_class ?? code] ?? "";
+  const facts = h("code", [code, ...Object.entries(details).map(detail)].join(" · "));
+  const node = h("p.notice.bad", `${message} ${advice}`, facts);
+  if (mayReadModelCalls()) {
+    const quote = ({ items }) => items.at(-1)?.error && node.append(h("q", providersWords(items.at(-1).error)));
+    get(`/invocations/${id}/model-calls`).then(quote, () => {}); // the API's own account stands without them
+  }
+  return node;
+}
+
+function stop({ status, stop_reason: reason, replaced_by: replacedBy, queued_input: neverBegan }) {
+  if (status === "cancelled" && replacedBy) return "Cancelled, since another turn replaced it.";
+  if (status === "cancelled")
+    return neverBegan ? "Cancelled before it began." : "Cancelled. Later turns will not see what it had done.";
+  return STOPS[reason] ?? (status === "incomplete" && `It stopped at a limit: ${reason}.`);
 }
 
 /** Nothing for a turn that is live, or that simply finished. */
-export function ending({ status, stop_reason: reason, error }) {
-  if (error) return failure(error);
-  if (status === "cancelled") return "Cancelled on request. Later turns will not see what it had done.";
-  if (STOPS[reason]) return STOPS[reason];
-  if (status === "incomplete") return `It stopped at a limit: ${reason}.`;
+export function ending(invocation) {
+  if (invocation.error) return failure(invocation);
+  return stop(invocation) && h("p.notice", stop(invocation));
 }

@@ -1,56 +1,30 @@
-// One Session as it stands now: loaded, then followed. Fires "change" whenever there is something new to draw.
+// One Session as it stands now: its end is loaded and then followed, and the rest is loaded as it is asked for.
 
 import { get, getAll } from "../lib/api.js";
 import { openStream } from "../lib/events.js";
+import { poll, POLL_MS } from "../lib/polling.js";
+import { Records } from "./records.js";
 
-const IDLE_MS = 1500; // an idle Session has no stream, so it is read this often
+export const WINDOW = 100; // of messages in the page at once
+
 const RETRY_MS = 1000;
 const FINAL_REFUSALS = [400, 401, 403, 404];
 
-export const isLive = (status) => ["queued", "running", "waiting"].includes(status);
-
-/** Differs whenever what is known of a turn does. */
-export const turnStamp = ({ id, version, changes }) => `${id} ${version} ${changes.length}`;
-
-export class Feed extends EventTarget {
-  messages = [];
-  turns = new Map(); // by ID, oldest first: {id, changes, invocation, nudges, version}
-  toolNames = new Map(); // by call ID
-  previews = new Map(); // of the message being written, by content index: {isThinking, text}
+export class Feed extends Records {
+  sessionId = null;
   isLoaded = false;
   problem = null; // why what is shown may be out of date
   hasStopped = false; // for good, as when the Session is erased
   #cursor;
   #alarm = new AbortController(); // aborted to cut a pause short
 
-  /** With `invocationId`, holds only that turn. Runs until `signal` aborts. */
-  constructor(sessionId, signal, invocationId = null) {
-    super();
-    Object.assign(this, { sessionId, signal, invocationId, path: `/sessions/${sessionId}/transcript` });
-    document.addEventListener("visibilitychange", () => this.wake(), { signal });
+  /** Runs until the signal aborts. With `invocationId` it holds only that turn, and all of it. */
+  open(sessionId, invocationId = null) {
+    Object.assign(this, { sessionId, invocationId, path: `/sessions/${sessionId}` });
+    document.addEventListener("visibilitychange", () => this.wake(), { signal: this.signal });
     this.#run();
-  }
-
-  get lastTurn() {
-    return this.turns.get(this.messages.at(-1)?.invocation_id);
-  }
-
-  get liveTurn() {
-    return !this.hasStopped && isLive(this.lastTurn?.invocation?.status) ? this.lastTurn : undefined;
-  }
-
-  onChange(listener) {
-    this.addEventListener("change", listener);
-  }
-
-  /** Calls the listener once loaded, and then whenever `read` gives another value. */
-  watch(read, listener) {
-    let last;
-    this.onChange(() => {
-      if (!this.isLoaded || read() === last) return;
-      last = read();
-      listener();
-    });
+    poll(this.signal, async () => this.liveTurn && this.refresh(this.liveTurn.id)); // no stream tells of a nudge
+    return this;
   }
 
   /** Looks for news without the next pause. */
@@ -58,42 +32,32 @@ export class Feed extends EventTarget {
     this.#alarm.abort();
   }
 
-  /** Reads what the transcript does not tell of a turn: attempts, its ending, open calls and nudges. */
-  async refresh(id) {
-    const turn = this.#turn(id);
-    const version = ++turn.readsStarted;
-    const [invocation, nudges] = await Promise.all([
-      get(`/invocations/${id}`, {}, this.signal),
-      get(`/invocations/${id}/pending-inputs`, { limit: 100 }, this.signal),
-    ]);
-    if (version < turn.version) return; // a later read has landed
-    Object.assign(turn, { invocation, nudges: nudges.items, version });
-    this.#changed();
+  /** These messages, and one more on each side to tell where turns begin and end. */
+  async load(from, through) {
+    const range = {
+      after_sequence: Math.max(this.first - 1, from - 2),
+      through_sequence: Math.min(this.last, through + 1),
+    };
+    if (!this.holds(range.after_sequence + 1, range.through_sequence)) await this.#read(range);
   }
 
   async #run() {
     while (!this.signal.aborted) {
       try {
-        if (this.isLoaded) await this.#drain((page) => this.#update(page));
-        else await this.#load();
-        this.problem = null;
-        this.#changed();
-        const isIdle = !isLive(this.lastTurn?.changes.at(-1).status);
-        if (isIdle && this.invocationId) return;
-        if (isIdle || document.hidden) {
-          await this.#pause(IDLE_MS);
-        } else {
-          const reconnectAfter = await this.#follow();
-          await this.#pause(reconnectAfter);
-        }
+        this.#cursor = await (this.isLoaded ? this.#read({ cursor: this.#cursor }) : this.#loadEnd());
+        Object.assign(this, { isLoaded: true, problem: null });
+        this.changed();
+        const isIdle = !this.liveTurn && !this.queuedTurns.length;
+        if (isIdle && this.invocationId && this.isWhole) return;
+        await this.#pause(isIdle || document.hidden ? POLL_MS : await this.#follow());
       } catch (error) {
         if (this.signal.aborted) return;
         this.hasStopped = FINAL_REFUSALS.includes(error.status);
         this.problem = this.hasStopped
           ? `Updates have stopped. ${error.message}`
           : "The connection was lost. Reconnecting…";
-        this.#changed();
-        if (this.hasStopped) return;
+        if (this.hasStopped) return this.forget();
+        this.changed();
         await this.#pause(error.retryAfterSeconds * 1000 || RETRY_MS);
       }
     }
@@ -107,24 +71,34 @@ export class Feed extends EventTarget {
     this.#alarm = new AbortController();
   }
 
-  /** Reads everything after the cursor. */
-  async #drain(onPage) {
+  /** Reads a part of the transcript, and returns the cursor at its end. */
+  async #read(place) {
     let page;
     do {
-      const place = page ? { page_token: page.next_page_token } : { cursor: this.#cursor };
-      page = await get(this.path, { ...place, limit: 200 }, this.signal);
-      await onPage(page);
+      const query = page ? { page_token: page.next_page_token } : place;
+      page = await get(`${this.path}/transcript`, { ...query, limit: 200 }, this.signal);
+      await this.take(page);
     } while (page.has_more);
+    return page.resume_cursor;
   }
 
-  async #load() {
-    await this.#drain((page) => this.#add(page));
-    if (!this.invocationId && this.turns.size > 1) {
-      const invocations = await getAll("/invocations", { session_id: this.sessionId }, this.signal);
-      for (const invocation of invocations) this.#turn(invocation.id).invocation = invocation;
+  async #loadEnd() {
+    const {
+      items: [newest],
+    } = await get(`${this.path}/messages`, { order: "desc", limit: 1 }, this.signal);
+    const end = newest?.sequence ?? 0;
+    if (this.invocationId) {
+      const { invocation, messages } = await get(`/invocations/${this.invocationId}/result`, {}, this.signal);
+      await this.refresh(invocation.id);
+      const through = invocation.ended_at && (messages.at(-1)?.sequence ?? end);
+      return this.#read({
+        after_sequence: messages.length ? messages[0].sequence - 1 : end,
+        through_sequence: through,
+      });
     }
-    if (this.lastTurn) await this.refresh(this.lastTurn.id);
-    this.isLoaded = true;
+    const queued = await getAll("/invocations", { session_id: this.sessionId, status: "queued" }, this.signal);
+    await Promise.all(queued.map(({ id }) => this.refresh(id)));
+    return this.#read({ after_sequence: Math.max(0, end - WINDOW - 1) });
   }
 
   /** Follows one connection to its end, and returns how long to wait before the next. */
@@ -134,11 +108,14 @@ export class Feed extends EventTarget {
     const signal = AbortSignal.any([this.signal, connection.signal]);
     document.addEventListener("visibilitychange", () => connection.abort(), { signal });
     try {
-      const frames = await openStream(`${this.path}/stream`, { cursor: this.#cursor }, signal);
-      this.previews.clear(); // a new connection previews the message from its start
+      const frames = await openStream(`${this.path}/transcript/stream`, { cursor: this.#cursor }, signal);
+      this.withdrawPreview(); // a new connection previews the message from its start
       for await (const frame of frames) {
         if (frame.type === "stream.end") return 0;
-        await this.#take(frame);
+        if (frame.type === "stream.resync") this.withdrawPreview();
+        else if (frame.type.endsWith(".delta")) this.addToPreview(frame);
+        else await this.take(frame);
+        this.#cursor = frame.resume_cursor ?? this.#cursor;
       }
       return RETRY_MS;
     } catch (error) {
@@ -147,53 +124,5 @@ export class Feed extends EventTarget {
     } finally {
       connection.abort();
     }
-  }
-
-  async #take(frame) {
-    if (frame.type === "transcript.update") {
-      await this.#update(frame);
-    } else if (frame.type === "stream.resync") {
-      this.previews.clear();
-    } else if (frame.type.endsWith(".delta")) {
-      const text = (this.previews.get(frame.content_index)?.text ?? "") + (frame.text ?? frame.thinking);
-      this.previews.set(frame.content_index, { isThinking: frame.type === "thinking.delta", text });
-    }
-    this.#changed();
-  }
-
-  async #update(page) {
-    const touched = this.#own([...page.messages, ...page.invocation_changes]).map((item) => item.invocation_id);
-    // First, so that the cursor has not moved if this fails.
-    await Promise.all([...new Set(touched)].map((id) => this.refresh(id)));
-    this.#add(page);
-  }
-
-  #add({ messages, invocation_changes: changes, resume_cursor: cursor }) {
-    for (const message of this.#own(messages)) {
-      this.messages.push(message);
-      this.#turn(message.invocation_id);
-      for (const block of message.content) if (block.type === "tool_use") this.toolNames.set(block.id, block.name);
-    }
-    for (const change of this.#own(changes)) this.#turn(change.invocation_id).changes.push(change);
-    const hasReply = messages.some(({ role }) => role === "assistant");
-    const hasEnding = changes.some((change) => change.invocation_id === this.lastTurn?.id && !isLive(change.status));
-    if (hasReply || hasEnding) this.previews.clear();
-    this.#cursor = cursor;
-    this.#changed();
-  }
-
-  #own(items) {
-    return this.invocationId ? items.filter((item) => item.invocation_id === this.invocationId) : items;
-  }
-
-  /** Makes the turn's record the first time that it is asked for. */
-  #turn(id) {
-    if (!this.turns.has(id))
-      this.turns.set(id, { id, changes: [], invocation: null, nudges: [], readsStarted: 0, version: 0 });
-    return this.turns.get(id);
-  }
-
-  #changed() {
-    this.dispatchEvent(new Event("change"));
   }
 }

@@ -1,17 +1,18 @@
 // One message of a transcript, or the preview of one being written.
 
 import { h } from "../lib/dom.js";
-import { capitalized, clock, count } from "../lib/format.js";
-import { markdown } from "../markdown/blocks.js";
-import { link } from "../markdown/inline.js";
+import { capitalized, clock } from "../lib/format.js";
+import { markdown } from "../markdown/markdown.js";
+import { passage } from "../markdown/passage.js";
+import { actions, copyButton } from "../ui/actions.js";
 import { icon } from "../ui/icons.js";
-import { codeBlock, time } from "../ui/parts.js";
+import { button, codeBlock, time } from "../ui/parts.js";
+import { medium } from "./media.js";
 
 const PHASES = { commentary: "Commentary", final_answer: "Final answer" };
-const MAX_MARKDOWN_LENGTH = 100_000; // beyond it, the nodes would slow the page
 
-const plain = (text) => h("div.plain", text);
-const formatted = (text) => (text.length > MAX_MARKDOWN_LENGTH ? plain(text) : markdown(text));
+export const textOf = (content, between = "\n") =>
+  typeof content === "string" ? content : content.flatMap(({ text }) => text ?? []).join(between);
 
 /** One line that opens to the whole value. */
 function disclosure(iconName, title, value, isError = false) {
@@ -21,18 +22,10 @@ function disclosure(iconName, title, value, isError = false) {
   return node;
 }
 
-function sources(citations) {
-  const linked = citations.filter(({ url }) => url);
-  if (!linked.length) return null;
-  const titleByUrl = new Map(linked.map(({ url, title }) => [url, String(title ?? url)]));
-  const links = [...titleByUrl].map(([url, title]) => link(url, title));
-  return h("p.sources", "Sources", links);
-}
-
-function blockNode(block, role, toolNames) {
+function blockNode(block, message, toolNames) {
   switch (block.type) {
     case "text":
-      return [role === "assistant" ? formatted(block.text) : plain(block.text), sources(block.citations ?? [])];
+      return h("div.plain", block.text);
     case "tool_use":
     case "server_tool_use":
       return disclosure("call", block.name, block.input);
@@ -42,11 +35,7 @@ function blockNode(block, role, toolNames) {
     }
     case "image":
     case "document":
-      return h(
-        "p.attachment",
-        h("b", block.title ?? capitalized(block.type)),
-        `${block.media_type}, ${count(block.bytes)} bytes`,
-      );
+      return medium(message.session_id, block);
     case "redacted":
       return h("p.muted", "Nothing in this message is public.");
     default:
@@ -54,36 +43,52 @@ function blockNode(block, role, toolNames) {
   }
 }
 
-/** Providers split one passage at each citation, even in the middle of a sentence. */
-function joinPassages(blocks) {
-  const joined = [];
-  for (const block of blocks) {
-    const last = joined.at(-1);
-    if (block.type === "text" && last?.type === "text") {
-      last.text += block.text;
-      last.citations = [...(last.citations ?? []), ...(block.citations ?? [])];
-    } else {
-      joined.push({ ...block });
-    }
+/** An assistant's text blocks that follow one another are one passage. */
+function blockNodes(message, toolNames) {
+  const runs = [];
+  for (const block of message.content) {
+    if (message.role !== "assistant" || block.type !== "text") runs.push(block);
+    else if (Array.isArray(runs.at(-1))) runs.at(-1).push(block);
+    else runs.push([block]);
   }
-  return joined;
+  return runs.map((run) => (Array.isArray(run) ? passage(run) : blockNode(run, message, toolNames)));
 }
 
-export function messageNode({ role, phase, content, sequence, created_at: createdAt }, toolNames) {
-  const phaseTag = phase && h("span.phase", { "data-phase": phase }, PHASES[phase] ?? phase);
-  const blocks = role === "assistant" ? joinPassages(content) : content;
-  return h(
-    "article.message",
-    { "data-role": role, "data-sequence": sequence },
-    role !== "tool" && h("header", h("b", capitalized(role)), phaseTag, time(createdAt, clock)),
-    blocks.map((block) => blockNode(block, role, toolNames)),
+function sourceToggle(text) {
+  let source = null;
+  function toggle() {
+    if (source) source.remove();
+    source = source ? null : node.closest("article").appendChild(h("pre.source", text));
+    node.ariaPressed = Boolean(source);
+  }
+  const node = button("Source", toggle, ".quiet");
+  node.ariaPressed = false;
+  return node;
+}
+
+export function messageNode(message, toolNames, { isReplaced, edit }) {
+  const { role, phase, content, sequence, created_at: createdAt } = message;
+  const text = textOf(content, role === "assistant" ? "" : "\n");
+  const controls = edit && actions();
+  const header = h(
+    "header",
+    h("b", capitalized(role)),
+    phase && h("span.phase", { "data-phase": phase }, PHASES[phase] ?? phase),
+    h(
+      "span.tools",
+      edit && controls.button("Edit", () => edit(message), ".quiet"),
+      text && [role === "assistant" && sourceToggle(text), copyButton(() => text, ".quiet")],
+    ),
+    time(createdAt, clock),
   );
+  const attributes = { "data-role": role, "data-sequence": sequence, "data-replaced": isReplaced };
+  return h("article.message", attributes, role !== "tool" && header, blockNodes(message, toolNames), controls?.problem);
 }
 
-export function previewNode(previews) {
+export function previewNode(parts) {
   return h(
     "article.message.preview",
-    h("header", h("b", "Assistant"), h("span.phase", previews.at(-1).isThinking ? "Thinking" : "Writing")),
-    previews.map(({ isThinking, text }) => (isThinking ? h("div.plain.thinking", text) : formatted(text))),
+    h("header", h("b", "Assistant"), h("span.phase", parts.at(-1).isThinking ? "Thinking" : "Writing")),
+    parts.map(({ isThinking, text }) => (isThinking ? h("div.plain.thinking", text) : markdown(text))),
   );
 }

@@ -1,116 +1,136 @@
 // Draws a Feed. Only a window of its messages is in the page, however many there are.
 
 import { fill, h, keyedChildren } from "../lib/dom.js";
-import { count, plural } from "../lib/format.js";
-import { button } from "../ui/parts.js";
+import { count } from "../lib/format.js";
+import { actions } from "../ui/actions.js";
 import { emptyState } from "../ui/states.js";
-import { turnStamp } from "./feed.js";
+import { WINDOW } from "./feed.js";
+import { Following } from "./following.js";
 import { messageNode, previewNode } from "./message.js";
+import { turnStamp } from "./records.js";
 import { turnSummary } from "./turn-summary.js";
 
-const WINDOW = 100;
 const STEP = WINDOW / 2; // half of the window stays, so the reader keeps their place
-const NEAR_BOTTOM_PX = 60;
 
-export function transcript(feed) {
-  let start = 0;
-  let isFollowing = true; // the reader is at the end, and so stays there
-  let isDrawDue = false;
+/** `lead` goes above the messages. `editor`, in the playground, has `edit(message)` and `regenerate(turn)`. */
+export function transcript(feed, { lead, editor, startsAtTop }) {
+  let start = 1;
+  const lastStart = () => Math.max(feed.first, feed.last - WINDOW + 1);
 
+  const { problem, button } = actions();
   const rows = h("div.rows");
   const setRows = keyedChildren(rows);
-  const earlier = pager(
-    button("Show earlier", () => slide(-STEP)),
-    button("Jump to first", () => jump({ toEnd: false })),
+  const earlier = edge(
+    "earlier",
+    button("Show earlier", () => slide(-STEP), ".repeats"),
   );
-  const later = pager(
-    button("Show later", () => slide(STEP)),
-    button("Jump to latest", () => jump({ toEnd: true })),
+  const later = edge(
+    "later",
+    button("Show later", () => slide(STEP), ".repeats"),
   );
-  const node = h(
+  const toFirst = button("Jump to first", jumpToFirst);
+  const toLatest = button("Jump to latest", jumpToLatest);
+  const box = h(
     "div.transcript",
     { tabindex: 0, role: "region", "aria-label": "Transcript" },
+    lead,
     earlier.node,
     rows,
     later.node,
   );
-  const lastStart = () => Math.max(0, feed.messages.length - WINDOW);
+  const following = new Following(box, () => start < lastStart());
+  following.isOn = !startsAtTop;
 
   function draw() {
-    isDrawDue = false;
-    if (!feed.isLoaded) return setRows([{ key: feed.messages.length, build: () => loading(feed) }]);
-    if (isFollowing) start = lastStart();
-    setRows(entries(feed, start));
-    earlier.show(start, "earlier");
-    later.show(lastStart() - start, "later");
-    if (isFollowing) node.scrollTop = node.scrollHeight;
+    start = following.isOn ? lastStart() : Math.max(feed.first, start);
+    setRows(entries(feed, start, editor));
+    earlier.show(feed.isLoaded ? start - feed.first : 0);
+    later.show(feed.isLoaded ? lastStart() - start : 0);
+    toFirst.hidden = earlier.node.hidden;
+    toLatest.hidden = later.node.hidden;
+    following.settle();
   }
 
-  function slide(by) {
+  async function moveTo(sequence) {
+    const wanted = Math.min(lastStart(), Math.max(feed.first, sequence));
+    await feed.load(wanted, wanted + WINDOW - 1);
+    [start, following.isOn] = [wanted, false];
+    box.focus({ preventScroll: true });
+  }
+
+  async function slide(by) {
     const messages = rows.querySelectorAll("[data-sequence]");
     const anchor = messages[by < 0 ? 0 : messages.length - 1];
+    await moveTo(start + by);
     const top = anchor.getBoundingClientRect().top;
-    start = Math.min(lastStart(), Math.max(0, start + by));
-    isFollowing = false;
     draw();
-    node.scrollTop += anchor.getBoundingClientRect().top - top;
-    node.focus();
+    box.scrollTop += anchor.getBoundingClientRect().top - top;
+    following.settle();
   }
 
-  function jump({ toEnd }) {
-    start = 0;
-    node.scrollTop = 0;
-    isFollowing = toEnd; // which makes `draw` move to the end
+  async function jumpToFirst() {
+    await moveTo(feed.first);
     draw();
-    node.focus();
+    box.scrollTop = 0;
   }
 
-  // Only scrolling up ends following: a scroll event may also come late, after the content has grown.
-  let lastTop = 0;
-  node.addEventListener("scroll", () => {
-    const isAtEnd = start === lastStart() && node.scrollHeight - node.scrollTop - node.clientHeight < NEAR_BOTTOM_PX;
-    isFollowing = isAtEnd || (isFollowing && node.scrollTop >= lastTop);
-    lastTop = node.scrollTop;
-  });
-
-  function drawSoon() {
-    if (!isDrawDue) requestAnimationFrame(draw);
-    isDrawDue = true;
+  function jumpToLatest() {
+    follow();
+    box.focus({ preventScroll: true });
   }
-  feed.onChange(drawSoon);
-  new ResizeObserver(drawSoon).observe(node);
-  return node;
+
+  function follow() {
+    following.isOn = true;
+    draw();
+  }
+
+  return { node: h("div.reader", box, h("div.row.jumps", problem, toFirst, toLatest)), draw, follow };
 }
 
-const loading = ({ messages }) =>
-  h("p.state", messages.length ? `Loading… ${plural(messages.length, "message")}` : "Loading…");
-
-function pager(...buttons) {
+function edge(side, control) {
   const label = h("span.muted");
-  const node = h("div.row.window-edge", { hidden: true }, label, buttons);
-  function show(hiddenCount, side) {
-    node.hidden = hiddenCount === 0;
+  const node = h("div.row.window-edge", { hidden: true }, label, control);
+  function show(hiddenCount) {
+    node.hidden = hiddenCount <= 0;
     fill(label, `${count(hiddenCount)} ${side}`);
   }
   return { node, show };
 }
 
-const noMessages = () => emptyState("sessions", "No messages yet", "The first turn will show here as it runs.");
+function placeholder({ sessionId, isLoaded, hasStopped, invocationId, lastTurn }) {
+  const state = (title, advice) => ({ key: title, build: () => emptyState("sessions", title, advice) });
+  if (hasStopped) return state("Nothing to show", "The Session has been erased, or this key can no longer read it.");
+  if (!sessionId) return state("Run a turn", "Choose a model, give it instructions and tools, and send a message.");
+  if (!isLoaded) return { key: "loading", build: () => h("p.state", "Loading…") };
+  if (invocationId) return { key: turnStamp(lastTurn), build: () => turnSummary(lastTurn, {}) };
+  return state("No messages yet", "The first turn will show here as it runs.");
+}
 
 /** The window's rows. A key changes when its row must be drawn again. */
-function entries({ messages, turns, toolNames, previews, liveTurn }, start) {
-  if (!messages.length) return [{ key: "empty", build: noMessages }];
+function entries(feed, start, editor) {
+  if (!feed.isLoaded || !feed.messages.size) return [placeholder(feed)];
   const rows = [];
-  for (const [offset, message] of messages.slice(start, start + WINDOW).entries()) {
-    rows.push({ key: message.id, build: () => messageNode(message, toolNames) });
-    const turn = turns.get(message.invocation_id);
-    const isLastOfTurn = messages[start + offset + 1]?.invocation_id !== turn.id;
-    if (!isLastOfTurn) continue;
-    if (turn === liveTurn && previews.size) {
-      const parts = [...previews.values()];
-      rows.push({ key: `preview ${parts.map(({ text }) => text.length)}`, build: () => previewNode(parts) });
-    }
-    rows.push({ key: turnStamp(turn), build: () => turnSummary(turn) });
+  for (let sequence = start; sequence < start + WINDOW && feed.messages.has(sequence); sequence++) {
+    const message = feed.messages.get(sequence);
+    const turn = feed.turns.get(message.invocation_id);
+    const isReplaced = Boolean(turn.invocation.replaced_by);
+    const ownEditor = !isReplaced && editor;
+    const edit = message.role === "user" && feed.beginsTurn(message) && ownEditor?.edit;
+    rows.push({
+      key: `${message.id} ${isReplaced}`,
+      build: () => messageNode(message, feed.toolNames, { isReplaced, edit }),
+    });
+    if (feed.messages.get(sequence + 1)?.invocation_id !== turn.id) rows.push(...endOfTurn(feed, turn, ownEditor));
   }
   return rows;
+}
+
+function endOfTurn(feed, turn, editor) {
+  const parts = feed.preview?.invocationId === turn.id ? [...feed.preview.parts.values()] : [];
+  const preview = { key: `preview ${parts.map(({ text }) => text.length)}`, build: () => previewNode(parts) };
+  const messages = feed.messagesOf(turn);
+  const isLoadedWhole = feed.beginsTurn(messages[0]) && feed.holds(messages[0].sequence, messages.at(-1).sequence);
+  const options = { hasTimeline: isLoadedWhole, regenerate: editor?.regenerate };
+  const summary = { key: `${turnStamp(turn)} ${isLoadedWhole}`, build: () => turnSummary(turn, options) };
+  return parts.length ? [preview, summary] : [summary];
 }

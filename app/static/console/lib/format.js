@@ -1,17 +1,16 @@
 // Numbers, times and IDs as people read them.
 
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
-const cents = formatter({ style: "currency", currency: "USD" });
-const fractionsOfCents = formatter({ style: "currency", currency: "USD", maximumSignificantDigits: 2 });
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const NONE = "–";
 export const count = formatter({});
 export const compact = formatter({ notation: "compact", maximumFractionDigits: 1 });
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const dollars = (amount) => (amount > 0 && amount < 0.01 ? fractionsOfCents(amount) : cents(amount));
+export const dollars = formatter({ style: "currency", currency: "USD", maximumFractionDigits: 9 });
 export const moment = (time) => dateAndTime.format(new Date(time));
 export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
+export const inWords = (name) => capitalized(name.replaceAll("_", " "));
 
 // A UUIDv7 begins with the time, so its end is what tells neighbours apart.
 export const shortId = (id) => `${id.slice(0, 5)}…${id.slice(-8)}`;
@@ -27,14 +26,27 @@ export function duration(milliseconds) {
   const minutes = Math.floor(seconds / 60);
   if (seconds < 1) return `${Math.round(milliseconds)} ms`;
   if (minutes < 1) return `${(milliseconds / 1000).toFixed(1)} s`;
-  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
-  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  const [whole, rest] =
+    minutes < 60 ? [`${minutes} min`, `${seconds % 60} s`] : [`${Math.floor(minutes / 60)} h`, `${minutes % 60} min`];
+  return rest.startsWith("0") ? whole : `${whole} ${rest}`;
 }
 
-export const inputTokens = (usage) =>
-  usage.input_tokens + (usage.cache_read_input_tokens ?? 0) + (usage.cache_creation_input_tokens ?? 0);
+/** Each kind of token that the API counts. Input leaves out the cache, and output includes reasoning. */
+export const TOKEN_KINDS = {
+  input_tokens: "Input",
+  cache_read_input_tokens: "Cache read",
+  cache_creation_input_tokens: "Cache write",
+  output_tokens: "Output",
+};
 
-export const tokens = (usage) =>
-  usage ? `${compact(inputTokens(usage))} in, ${compact(usage.output_tokens)} out` : NONE;
+export function tokens(usage) {
+  if (!usage) return NONE;
+  const { cache_read_input_tokens: read, cache_creation_input_tokens: written } = usage;
+  const cache = [read && `${count(read)} cache read`, written && `${count(written)} cache write`];
+  return [`${count(usage.input_tokens)} in`, ...cache, `${count(usage.output_tokens)} out`].filter(Boolean).join(", ");
+}
 
-export const cost = (usage) => (usage?.estimated_cost ? dollars(Number(usage.estimated_cost.total)) : NONE);
+export function cost(usage) {
+  if (!usage) return NONE;
+  return usage.estimated_cost ? dollars(usage.estimated_cost.total) : "No price";
+}

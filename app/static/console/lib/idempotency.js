@@ -2,19 +2,14 @@
 
 import { post } from "./api.js";
 
-let unconfirmed = null;
-
 // crypto.randomUUID is missing on plain HTTP.
 export function newKey() {
   const numbers = [...crypto.getRandomValues(new Uint32Array(3))];
   return `console-${numbers.map((number) => number.toString(36)).join("")}`;
 }
 
-/** Repeating a request that has not yet succeeded repeats its key. */
-export async function postOnce(path, body) {
-  const request = JSON.stringify([path, body]);
-  if (unconfirmed?.request !== request) unconfirmed = { request, key: newKey() };
-  const reply = await post(path, { ...body, idempotency_key: unconfirmed.key });
-  unconfirmed = null;
-  return reply;
+/** A function that makes this one request, and acts once however often it is called. */
+export function repeatable(path, body) {
+  const keyed = { ...body, idempotency_key: newKey() };
+  return () => post(path, keyed);
 }

@@ -20,3 +20,5 @@ export function go(address) {
   if (address === location.hash) dispatchEvent(new Event("hashchange"));
   else location.hash = address;
 }
+
+export const reload = () => go(location.hash);

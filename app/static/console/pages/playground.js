@@ -1,64 +1,65 @@
 // Runs turns. Once there is a Session its ID is in the address, which is how a reload resumes.
 
-import { composer } from "../conversation/composer.js";
 import { conversation } from "../conversation/conversation.js";
 import { Feed } from "../conversation/feed.js";
+import { textOf } from "../conversation/message.js";
 import { agentKey, get, identity } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { postOnce } from "../lib/idempotency.js";
-import { go, href } from "../lib/route.js";
+import { href } from "../lib/route.js";
 import { showCode } from "../playground/code-dialog.js";
+import { loadDraft, saveDraft } from "../playground/drafts.js";
 import { settings } from "../playground/settings.js";
-import { button, splitPage } from "../ui/parts.js";
-import { actionRunner, emptyState } from "../ui/states.js";
+import { fieldAt, specOf } from "../playground/spec.js";
+import { actions } from "../ui/actions.js";
+import { splitPage } from "../ui/parts.js";
 
 const AGENT_KEY = "playground";
 
-function blankConversation(startTurn) {
-  const advice = "Choose a model, give it instructions and tools, and send a message. The reply streams in here.";
-  return h(
-    "div.conversation",
-    emptyState("playground", "Run a turn", advice),
-    h("div.dock", composer(null, startTurn)),
-  );
+/** Of the last turn, whose later user messages are nudges. */
+function lastInput(feed) {
+  const first = feed.lastTurn && feed.messagesOf(feed.lastTurn)[0];
+  return first?.role === "user" && feed.beginsTurn(first) && textOf(first.content);
 }
-
-const lastInput = (feed) =>
-  feed?.messages.findLast(({ role }) => role === "user")?.content.find(({ type }) => type === "text")?.text;
 
 export async function playgroundPage({ id, signal }) {
   const sessionId = id || identity.session_id;
-  const [models, session] = await Promise.all([
+  const [{ items: models }, session] = await Promise.all([
     get("/models", {}, signal),
     sessionId && get(`/sessions/${sessionId}`, {}, signal),
   ]);
   const agent = (await agentKey(session?.agent_id)) ?? AGENT_KEY;
-  const feed = session && new Feed(sessionId, signal);
-  const { node: panel, spec } = settings(models.items);
-  const request = (input) => ({ agent_key: agent, input, spec: spec() });
+  const draft = await loadDraft(sessionId, models, signal);
+  const feed = new Feed(signal);
+  if (session) feed.open(sessionId);
+  const author = {
+    admission: (members) => ({ agent_key: agent, ...members, spec: specOf(draft) }),
+    nameOf: (path) => fieldAt(path, draft),
+  };
 
-  async function startTurn(input) {
-    const admitted = await postOnce("/invocations", { ...request(input), session_id: session?.id });
-    if (feed) feed.wake();
-    else if (!signal.aborted) go(href(`playground/${admitted.session_id}`));
-  }
+  // The page stays as it is when its first turn makes a Session, so that nothing being typed is lost.
+  const newSession = h("a.button", { href: href("playground") }, "New Session");
+  feed.onChange(() => {
+    newSession.hidden = !feed.sessionId || Boolean(identity.session_id);
+  });
+  feed.watch(
+    () => feed.sessionId,
+    () => {
+      if (!session && feed.sessionId && !signal.aborted)
+        history.pushState(null, "", href(`playground/${feed.sessionId}`));
+    },
+  );
 
-  const { problem, run } = actionRunner();
-  function viewCode() {
-    const input = page.querySelector("#message").value || lastInput(feed) || "Hello";
-    showCode(request(input), page);
-  }
-  const body = feed ? conversation(feed, startTurn) : blankConversation(startTurn);
+  const { problem, button } = actions();
+  const viewCode = () =>
+    showCode(author.admission({ input: page.querySelector("#message").value || lastInput(feed) || "Hello" }));
+  const body = conversation(feed, { author });
   body.querySelector(".dock").prepend(problem);
   const page = splitPage({
     title: "Playground",
-    actions: [
-      id && h("a.button", { href: href("playground") }, "New Session"),
-      button("View code", () => run(viewCode)),
-    ],
+    actions: [newSession, button("View code", viewCode)],
     body,
     panelName: "Settings",
-    panel,
+    panel: settings(models, draft, () => saveDraft(feed.sessionId, draft)),
   });
   return page;
 }

@@ -1,48 +1,27 @@
 // Shows a request as code, ready to copy.
 
 import { h } from "../lib/dom.js";
-import { newKey } from "../lib/idempotency.js";
+import { copyButton } from "../ui/actions.js";
+import { closeButton, showDialog } from "../ui/dialogs.js";
 import { button } from "../ui/parts.js";
 import { SNIPPETS } from "./snippets.js";
 
-async function copy(node) {
-  if (navigator.clipboard) return navigator.clipboard.writeText(node.textContent);
-  getSelection().selectAllChildren(node); // plain HTTP has no clipboard API
-  document.execCommand("copy");
-}
-
-export function showCode(request, parent) {
-  const body = { idempotency_key: newKey(), ...request };
+export function showCode(request) {
   const code = h("pre", { tabindex: 0 });
-  const outcome = h("span.muted", { role: "status" });
   const choices = Object.keys(SNIPPETS).map((language) => button(language, () => choose(language)));
 
   function choose(language) {
     for (const choice of choices) choice.ariaPressed = choice.textContent === language;
-    code.textContent = SNIPPETS[language](`${location.origin}/v1/invocations`, body);
-    outcome.textContent = "";
+    code.textContent = SNIPPETS[language](location.origin, request);
   }
 
-  async function copyAndTell() {
-    outcome.textContent = await copy(code).then(
-      () => "Copied",
-      () => "The browser refused to copy.",
-    );
-  }
-
-  const dialog = h(
-    "dialog",
-    { "aria-label": "Request as code", onclose: () => dialog.remove() },
-    h("header.row", h("h2", "Request as code"), h("div.segments", choices)),
-    code,
-    h(
-      "footer.row",
-      h("span.hint", "Set TURNKEEP_API_KEY before you run it."),
-      outcome,
-      button("Close", () => dialog.close()),
-      button("Copy", copyAndTell, ".primary"),
-    ),
-  );
   choose("curl");
-  parent.appendChild(dialog).showModal();
+  const hint = h("span.hint", "Set TURNKEEP_API_KEY before you run it.");
+  const footer = h(
+    "footer.row",
+    hint,
+    closeButton(),
+    copyButton(() => code.textContent, ".primary"),
+  );
+  showDialog("Request as code", h("div.row", h("div.segments", choices)), code, footer);
 }

@@ -1,31 +1,16 @@
-// The playground's form, which edits a draft. The draft lasts as long as the tab.
+// The playground's form, which edits a draft.
 
 import { h } from "../lib/dom.js";
 import { compact } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
 import { button, field } from "../ui/parts.js";
-import { OTHER, specOf } from "./spec.js";
+import { modelName, OTHER } from "./spec.js";
 
-const DRAFT = "turnkeep.playground";
 const EXAMPLE_TOOL = {
   name: "get_weather",
   description: "Get the current weather in a city.",
   schema: prettyJson({ type: "object", properties: { city: { type: "string" } }, required: ["city"] }),
 };
-
-const nameOf = (model) => `${model.provider}/${model.id}`;
-
-function loadDraft(models) {
-  const first = models.find(({ provider }) => provider === "echo") ?? models.find((model) => model.recommended);
-  const blank = {
-    model: first ? nameOf(first) : OTHER,
-    otherModel: "",
-    instructions: "",
-    maxIterations: "",
-    tools: [],
-  };
-  return { ...blank, ...JSON.parse(sessionStorage.getItem(DRAFT)) };
-}
 
 /** Makes a control show and edit one member of an object. */
 function bound(control, owner, member) {
@@ -41,7 +26,7 @@ function describe({ description, pricing, context_window_tokens: context }) {
 }
 
 function modelFields(models, draft) {
-  const option = (model) => h("option", { value: nameOf(model) }, model.display_name);
+  const option = (model) => h("option", { value: modelName(model) }, model.display_name);
   const groups = [...Map.groupBy(models, (model) => model.provider)].map(([label, own]) =>
     h("optgroup", { label }, own.map(option)),
   );
@@ -49,7 +34,7 @@ function modelFields(models, draft) {
   const other = field("Provider and ID", bound(h("input", { placeholder: "local/llama3.2" }), draft, "otherModel"));
   const about = h("p.hint");
   function update() {
-    const model = models.find((one) => nameOf(one) === draft.model);
+    const model = models.find((one) => modelName(one) === draft.model);
     other.hidden = draft.model !== OTHER;
     about.textContent = model ? describe(model) : "Any model of an installed provider.";
   }
@@ -65,7 +50,10 @@ function toolFields(draft, save) {
       ? { name: "", description: "", schema: prettyJson({ type: "object" }) }
       : { ...EXAMPLE_TOOL };
     draft.tools.push(tool);
-    list.appendChild(editor(tool, { open: true })).querySelector("input").focus();
+    list
+      .appendChild(editor(tool, { open: true }))
+      .querySelector("input")
+      .focus();
     save();
   });
 
@@ -84,6 +72,7 @@ function toolFields(draft, save) {
       field("Name", bound(h("input.mono"), tool, "name")),
       field("Description", bound(h("textarea", { rows: 2 }), tool, "description")),
       field("Input schema", bound(h("textarea.mono", { rows: 6, spellcheck: "false" }), tool, "schema")),
+      h("label.check", bound(h("input", { type: "checkbox" }), tool, "needsApproval"), "Needs approval"),
       button("Remove", remove, ".danger"),
     );
     return node;
@@ -94,19 +83,18 @@ function toolFields(draft, save) {
   return h("section", h("h2", "Tools"), mayFetch, list, add);
 }
 
-/** `spec()` throws an error fit to show when the form cannot be read. */
-export function settings(models) {
-  const draft = loadDraft(models);
-  const save = () => sessionStorage.setItem(DRAFT, JSON.stringify(draft));
+/** `save` is called after each edit. */
+export function settings(models, draft, save) {
   const instructions = h("textarea", { rows: 5, placeholder: "How the agent should behave" });
   const iterations = h("input", { type: "number", min: 1, placeholder: "The server's default" });
-  const node = h(
+  const rest = h("textarea.mono", { rows: 4, spellcheck: "false", placeholder: '{"sampling": {"temperature": 0}}' });
+  return h(
     "div.settings",
     { oninput: save },
     modelFields(models, draft),
     h("section", field("Instructions", bound(instructions, draft, "instructions"))),
     toolFields(draft, save),
     h("section", field("Model calls allowed per turn", bound(iterations, draft, "maxIterations"))),
+    h("section", field("The rest of the spec", bound(rest, draft, "rest"))),
   );
-  return { node, spec: () => specOf(draft) };
 }

@@ -1,5 +1,6 @@
 // A request as code to paste. The key comes from the environment, so it never reaches the clipboard.
 
+import { newKey } from "../lib/idempotency.js";
 import { prettyJson } from "../lib/json.js";
 
 const PYTHON_CONSTANTS = { true: "True", false: "False", null: "None" };
@@ -13,31 +14,44 @@ const pythonLiteral = (value) =>
     (token) => PYTHON_CONSTANTS[token] ?? token,
   );
 
-const curl = (url, body) => `curl -N ${shellQuoted(url)} \\
+const mayWait = ({ tools = [], mcp_servers: servers = [] }) =>
+  [...tools, ...servers].some(({ mode, approval }) => mode === "host" || mode === "agent" || approval);
+
+const WAITING_NOTE = "# The stream stays open while the turn waits for a tool's result or an approval.\n";
+
+const curl = (
+  origin,
+  request,
+) => `${mayWait(request.spec) ? WAITING_NOTE : ""}curl -sSN --fail-with-body ${shellQuoted(`${origin}/v1/invocations`)} \\
   -H "Authorization: Bearer $TURNKEEP_API_KEY" \\
   -H 'Content-Type: application/json' \\
   -H 'Accept: text/event-stream' \\
-  -d ${shellQuoted(prettyJson(body))}
+  -d ${shellQuoted(prettyJson({ idempotency_key: newKey(), ...request }))}
 `;
 
-const python = (url, body) => `import json
-import os
+const PLAIN_ANSWER = "answer = turn.answer()";
+const ANSWER_WITH_TOOLS = `answer = None
+while not answer:
+    try:
+        answer = turn.answer()
+    except TurnWaiting as waiting:
+        for call in waiting.approvals:  # ask a person here
+            turn.deny(call.id, reason="Nobody was asked.")
+        for call in waiting.calls:  # run call.name on call.input here
+            turn.submit(call.id, "This tool has not been written yet.", is_error=True)`;
 
-import requests
+const python = (
+  origin,
+  { agent_key: agent, input, spec },
+) => `from turnkeep_client import Client${mayWait(spec) ? ", TurnWaiting" : ""}
 
-body = ${pythonLiteral(body)}
-headers = {"Authorization": f"Bearer {os.environ['TURNKEEP_API_KEY']}", "Accept": "text/event-stream"}
+spec = ${pythonLiteral(spec)}
 
-with requests.post("${url}", json=body, headers=headers, stream=True) as reply:
-    if not reply.ok:
-        raise SystemExit(reply.text)
-    for line in reply.iter_lines(chunk_size=None):
-        if line.startswith(b"data:"):
-            frame = json.loads(line[5:])
-            if frame["type"] == "output_text.delta":
-                print(frame["text"], end="", flush=True)
-            elif frame["type"] == "invocation.result":
-                print("\\n" + frame["result"]["invocation"]["status"])
+client = Client(${pythonLiteral(origin)})
+admitted = client.create_invocation(${pythonLiteral(input)}, spec, agent_key=${pythonLiteral(agent)})
+turn = client.attach(admitted.invocation_id)
+${mayWait(spec) ? ANSWER_WITH_TOOLS : PLAIN_ANSWER}
+print(${spec.structured_output ? "answer.invocation.structured_output" : "answer.text"})
 `;
 
 export const SNIPPETS = { curl, Python: python };

@@ -11,7 +11,7 @@ const dayLabel = (day) =>
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const color = (index) => ({ background: `var(--series-${index % COLORS})` });
 
-export const swatch = (index) => h("i.swatch", { style: color(index) });
+const swatch = (index) => h("i.swatch", { style: color(index) });
 
 /** The least round step whose grid holds `highest`. */
 function gridStep(highest) {
@@ -36,7 +36,7 @@ function column({ day, parts, top, format, isLate }) {
   );
 }
 
-/** A series is {name, valueOn(day)}. */
+/** A series is {name, valueOn(day)}. `format` must be exact, since it also labels the grid. */
 export function chart(days, series, format) {
   const stacks = days.map((day) => series.map(({ name, valueOn }, index) => ({ index, name, value: valueOn(day) })));
   const step = gridStep(Math.max(...stacks.map((parts) => sum(parts.map(({ value }) => value)))));

@@ -4,54 +4,82 @@ import { get, withAgentKeys } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capitalized } from "../lib/format.js";
 import { go, href } from "../lib/route.js";
-import { field, form, pageHeader, table } from "./parts.js";
+import { inFormWords } from "./actions.js";
+import { field, form, pageHeader, select, table } from "./parts.js";
 import { emptyState } from "./states.js";
 
 const PAGE_SIZE = 25;
 
-export const OWNER_FILTERS = [
-  { name: "agent_key", label: "Agent" },
-  { name: "tenant_key", label: "Tenant" },
-  { name: "user_key", label: "User" },
-];
+export const TENANT_FILTER = { name: "tenant_key", label: "Tenant" };
+export const USER_FILTER = { name: "user_key", label: "User" };
+export const OWNER_FILTERS = [{ name: "agent_key", label: "Agent" }, TENANT_FILTER, USER_FILTER];
 
 function filterControl({ name, choices }, value) {
   const attributes = { name, id: `filter-${name}` };
   if (!choices) return h("input", { ...attributes, value, placeholder: "Any", autocomplete: "off" });
-  const options = choices.map((choice) =>
-    h("option", { value: choice, selected: choice === value }, capitalized(choice)),
-  );
-  return h("select", attributes, h("option", { value: "" }, "Any"), options);
+  return select({ "": "Any", ...Object.fromEntries(choices.map((one) => [one, capitalized(one)])) }, value, attributes);
 }
 
-function filterForm(section, filters, chosen) {
+export const chosenFilters = (filters, query) => Object.fromEntries(filters.map(({ name }) => [name, query[name]]));
+
+/** `chosen` may hold more than the filters, which is kept. */
+export function filterForm(section, filters, chosen) {
   const controls = filters.map((filter) => filterControl(filter, chosen[filter.name]));
   controls[0].ariaKeyShortcuts = "/";
-  const apply = () => go(href(section, Object.fromEntries(controls.map(({ name, value }) => [name, value.trim()]))));
+  const typed = () => Object.fromEntries(controls.map(({ name, value }) => [name, value.trim()]));
   const fields = filters.map(({ label }, index) => field(label, controls[index]));
-  return form(".filters", apply, fields, h("button", { id: "filter" }, "Filter"));
+  return form(
+    ".filters",
+    () => go(href(section, { ...chosen, ...typed() })),
+    fields,
+    h("button", { id: "filter" }, "Filter"),
+  );
 }
 
-export async function listPage({ section, query, signal }, { filters, columns, whenEmpty }) {
-  const chosen = Object.fromEntries(filters.map(({ name }) => [name, query[name]]));
-  const frame = (...content) =>
-    h("div.page", pageHeader(capitalized(section)), filterForm(section, filters, chosen), content);
-  const noMatch = (advice) =>
-    frame(emptyState(section, "Nothing matches", advice, h("a.button", { href: href(section) }, "Clear the filters")));
+export const noMatch = (section, advice) =>
+  emptyState(section, "Nothing matches", advice, h("a.button", { href: href(section) }, "Clear the filters"));
 
-  let page;
+/** A bad filter keeps its page and its form, so that it can be corrected. Any other error is thrown on. */
+export function badFilter(section, filters, error) {
+  if (error.status !== 400 && error.status !== 403) throw error;
+  return noMatch(
+    section,
+    inFormWords(error, (name) => filters.find((filter) => filter.name === name)?.label),
+  );
+}
+
+export function pager(section, chosen, cursor, nextCursor) {
+  const pageLink = (label, place) =>
+    h("a.button", { id: label, href: href(section, { ...chosen, cursor: place }) }, label);
+  return h(
+    "nav.row.pager",
+    { "aria-label": "Pages" },
+    cursor && pageLink("First"),
+    nextCursor && pageLink("Next", nextCursor),
+  );
+}
+
+/** `above` goes under the heading, and `action` beside it. */
+export async function listPage({ section, query, signal }, { filters = [], columns, whenEmpty, action, above }) {
+  const chosen = chosenFilters(filters, query);
+  const header = [
+    pageHeader(capitalized(section), action),
+    above,
+    filters.length > 0 && filterForm(section, filters, chosen),
+  ];
   try {
-    page = await get(`/${section}`, { ...chosen, cursor: query.cursor, limit: PAGE_SIZE }, signal);
+    const page = await get(`/${section}`, { ...chosen, cursor: query.cursor, limit: PAGE_SIZE }, signal);
+    if (page.items.length) {
+      const rows = table(columns, await withAgentKeys(page.items));
+      return h("div.page", header, rows, pager(section, chosen, query.cursor, page.next_cursor));
+    }
   } catch (error) {
-    // A bad filter keeps its form, so that it can be corrected.
-    if (error.status === 400 || error.status === 403) return noMatch(error.message);
-    throw error;
+    return h("div.page", header, badFilter(section, filters, error));
   }
-  if (!page.items.length) {
-    if (Object.values(query).some(Boolean)) return noMatch("A filter must match the whole value.");
-    return frame(emptyState(section, `No ${capitalized(section)} yet`, whenEmpty));
-  }
-  const pageLink = (label, cursor) => h("a.button", { id: label, href: href(section, { ...chosen, cursor }) }, label);
-  const links = [query.cursor && pageLink("Newest"), page.has_more && pageLink("Older", page.next_cursor)];
-  return frame(table(columns, await withAgentKeys(page.items)), h("nav.row.pager", { "aria-label": "Pages" }, links));
+  const isFiltered = Object.values(query).some(Boolean);
+  return h(
+    "div.page",
+    header,
+    isFiltered ? noMatch(section, "A filter must match the whole value.") : emptyState(section, ...whenEmpty),
+  );
 }

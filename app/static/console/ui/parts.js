@@ -1,11 +1,13 @@
 // Small pieces that several pages use.
 
 import { h } from "../lib/dom.js";
-import { capitalized, moment, shortId } from "../lib/format.js";
+import { inWords, moment, shortId } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
 import { href } from "../lib/route.js";
 
-export const badge = (status) => h("span.badge", { "data-status": status }, capitalized(status));
+export const badge = (status) => h("span.badge", { "data-status": status }, inWords(status));
+// The API calls a turn that was interrupted `completed`.
+export const turnStatus = (turn) => (turn.stop_reason === "interrupted" ? "interrupted" : turn.status);
 export const button = (label, onclick, classes = "") => h(`button${classes}`, { type: "button", onclick }, label);
 export const time = (when, format = moment) => h("time", { datetime: when, title: when }, format(when));
 export const idLink = (section, id) => h("a.mono", { href: href(`${section}/${id}`), title: id }, shortId(id));
@@ -26,16 +28,32 @@ export function form(selector, onSubmit, ...children) {
 }
 
 /** Named values; those that are missing are left out. */
-export function facts(title, values) {
+export function factList(values) {
   const known = Object.entries(values ?? {}).filter(([, value]) => value || value === 0);
-  const rows = known.map(([name, value]) => [h("dt", name), h("dd", value)]);
-  return rows.length > 0 && h("section", h("h2", title), h("dl.facts", rows));
+  return (
+    known.length > 0 &&
+    h(
+      "dl.facts",
+      known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+    )
+  );
 }
 
-/** A column is {title, cell, isNumber, isMinor}. Narrow screens drop the minor ones. */
+export function facts(title, values) {
+  const list = factList(values);
+  return list && h("section", h("h2", title), list);
+}
+
+/** `options` maps each value to its label. */
+export function select(options, chosen, attributes = {}) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  return h("select", attributes, Object.entries(options).map(option));
+}
+
+/** A column is {title, cell, isNumber}. On a narrow screen, each row is a card of labelled values. */
 export function table(columns, records) {
   const cell = (tag, column, content) =>
-    h(`${tag}${column.isNumber ? ".number" : ""}${column.isMinor ? ".minor" : ""}`, content);
+    h(`${tag}${column.isNumber ? ".number" : ""}`, { "data-label": column.title }, h("div", content));
   const head = h(
     "tr",
     columns.map((column) => cell("th", column, column.title)),

@@ -1,15 +1,13 @@
 // What surrounds every page: navigation, and where focus goes when the page changes.
 
-import { identity, may } from "../lib/api.js";
+import { identity } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { capitalized } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { icon } from "./icons.js";
 import { button } from "./parts.js";
+import { sections } from "./sections.js";
 import { switchTheme } from "./theme.js";
-
-/** The sections that the key can use. The first is its home. */
-export const sections = () => [...(may("create_invocation") ? ["playground"] : []), "sessions", "invocations", "usage"];
 
 export const brand = () => h("div.brand", h("img", { src: "/console/icon.svg", alt: "" }), h("span", "turnkeep"));
 
@@ -20,7 +18,11 @@ export function shell(onSignOut) {
     h("button.quiet", { "aria-label": label, title: label, onclick }, icon(name));
   const footer = h(
     "footer",
-    h("span.muted", `${identity.effective_profile} key`, identity.tenant_key && ` for ${identity.tenant_key}`),
+    h(
+      "span.muted",
+      `${identity.is_admin ? "Admin" : identity.effective_profile} key`,
+      identity.tenant_key && ` for ${identity.tenant_key}`,
+    ),
     iconButton("theme", "Switch theme", switchTheme),
     iconButton("leave", "Sign out", onSignOut),
   );

@@ -1,6 +1,6 @@
 // What shows when there is nothing to show, or something went wrong.
 
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { icon } from "./icons.js";
 import { button } from "./parts.js";
 
@@ -19,23 +19,4 @@ export function errorState(error, retry) {
     error.requestId && h("p.mono", error.requestId),
     h("div.row", button("Try again", retry), h("a.button", { href: "#/" }, "Go to the start")),
   );
-}
-
-/** A place for a form's error, and `run`, which does one action at a time and reports its failure there. */
-export function actionRunner() {
-  const problem = h("p.notice.bad", { role: "alert" });
-  let isBusy = false;
-  async function run(action) {
-    if (isBusy) return;
-    isBusy = true;
-    fill(problem);
-    try {
-      await action();
-    } catch (error) {
-      fill(problem, error.message);
-    } finally {
-      isBusy = false;
-    }
-  }
-  return { problem, run };
 }
