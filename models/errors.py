@@ -38,6 +38,10 @@ class CannotWrite(Unavailable):
     """Postgres answers, but is read-only or out of space."""
 
 
+class Locked(Unavailable):
+    """A statement gave up waiting for a lock, and did nothing."""
+
+
 class Conflict(Exception):
     """Another commit got there first: load and decide again."""
 

@@ -17,7 +17,7 @@ from models.rules.effects import Deliver, Relay, Stop, Wake
 from models.storage import erasure
 from models.storage.retries import until_committed
 from models.storage.store import Store
-from tasks.bus import wake_ups
+from tasks.bus import handovers, wake_ups
 from tasks.bus.sender import Sender
 from tasks.bus.signals import ERASED, Notice, Offered, Update
 from tasks.telemetry import observe
@@ -55,6 +55,8 @@ class Effects:
         for effect in change.effects:
             match effect:
                 case Wake(turn):
+                    if is_exact and (handover := handovers.of(change, turn)):
+                        self._sender.tell_workers(handover)
                     self.wake_turn(turn.id, wake_ups.lane(turn.app_id + turn.tenant_key))
                 case Stop(lease_token):
                     self._sender.stop_worker(lease_token)

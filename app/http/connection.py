@@ -1,7 +1,8 @@
 """A client's socket, which cannot hold the process however fast the client sends."""
 
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import gevent
 import gevent.socket
@@ -13,6 +14,26 @@ LINGER_BYTES, LINGER_SECONDS = 32 << 20, 10  # more than any body that we take
 
 
 class Connection(gevent.socket.socket):
+    _expects_head, _head = False, b""
+
+    @contextmanager
+    def replying(self) -> Iterator[None]:
+        """gunicorn writes a reply's head by itself. Here it leaves with the body, so the client wakes only once."""
+        self._expects_head = True
+        try:
+            yield
+        finally:
+            self._expects_head = False
+            with suppress(OSError):
+                self.sendall(b"")
+
+    def sendall(self, data: bytes, flags: int = 0) -> None:
+        if self._expects_head:
+            self._expects_head, self._head = False, data
+        elif whole := self._head + data:
+            self._head = b""
+            super().sendall(whole, flags)
+
     def recv(self, size: int, flags: int = 0) -> bytes:
         breathe()  # gevent gives way only when there is nothing to read
         return bytes(super().recv(min(size, READ_BYTES), flags))

@@ -32,7 +32,8 @@ class Worker(GeventWorker):
             was_asked_to_close = request.should_close()
             request.should_close = lambda: was_asked_to_close or _has_much_unread(request)
         try:
-            super().handle_request(listener_name, request, client, address)
+            with client.replying():
+                super().handle_request(listener_name, request, client, address)
         except StopIteration:  # gunicorn's word for closing
             if _has_much_unread(request):
                 client.linger()

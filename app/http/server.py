@@ -21,6 +21,7 @@ OPTIONS = {
     "limit_request_field_size": 66_000,  # a provider key may have 65,536 characters
     "limit_request_fields": 100,
     "control_socket_disable": True,
+    "sendfile": False,  # which would go ahead of the head that a Connection holds back
     "loglevel": "warning",
 }
 MAX_HEADER_BYTES = 128 << 10  # all of a request's together

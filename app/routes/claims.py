@@ -14,8 +14,8 @@ from models.domain.host_calls import Terms, Want
 from models.domain.scope import Scope
 from models.errors import Refusal, not_found
 from models.rules import waiting
+from models.sockets import has_hung_up
 from models.storage import host_calls
-from tasks.sockets import has_hung_up
 
 routes = Routes("Tool workers", "Claiming host calls, and keeping them.")
 

@@ -73,6 +73,8 @@ def create_invocation(parts: Parts, scope: Scope, asked: TurnRequest) -> Respons
         limits=turn.limits,
     )
     if not _prefers_events():
+        if admitted.change and parts.hub.is_linked and not admitted.change.whole.before.turn:
+            parts.hub.admitted.keep(scope, feed.as_admitted(admitted.change))
         return acknowledgement
     first = feed.as_admitted(admitted.change) if admitted.change else feed.read_turn(parts.db, scope, turn.id)
     stream = InvocationStream(parts.store, scope, first, START)
@@ -138,6 +140,8 @@ def stream_invocation(parts: Parts, scope: Scope, query: Json, invocation_id: st
 
     Resumes after `cursor` or `Last-Event-ID`, and ends with `invocation.result`, then `stream.end`.
     """
-    found = feed.read_turn(parts.db, scope, invocation_id)
-    stream = InvocationStream(parts.store, scope, found, shared.resume_position(invocation_id, query))
+    after = shared.resume_position(invocation_id, query)
+    found = parts.hub.admitted.take(scope, invocation_id) if after == START else None
+    found = found or feed.read_turn(parts.db, scope, invocation_id)
+    stream = InvocationStream(parts.store, scope, found, after)
     return respond(parts.hub, stream, ContractEncoder(found.session.id, invocation_id), wants_previews=query["deltas"])

@@ -8,6 +8,7 @@ import msgspec
 import structlog
 from gevent.pool import Group
 
+from app.streams.admitted import JustAdmitted
 from app.streams.claimants import Claimants
 from app.streams.listener import Listener
 from app.streams.recent import Recent
@@ -39,6 +40,7 @@ class Hub:
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
         self._streams_by_key: Counter[str] = Counter()
         self._recent, self.claimants = Recent(), Claimants()
+        self.admitted = JustAdmitted()
         self.watching = Watching(sender, self._recent)
         self.is_linked = self.is_closing = False
         self._running = Group()
@@ -112,6 +114,7 @@ class Hub:
     def _poll(self) -> None:
         for tick in count():
             gevent.sleep(TICK_SECONDS)
+            self.admitted.forget()
             try:
                 self.watching.remind(listener.session_id for listener in self.all() if listener.is_due)
                 self._end_revoked()

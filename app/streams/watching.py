@@ -28,11 +28,11 @@ class Watching:
         last = self._wishes.get(session_id)
         if last is None or (last != wish and (last, wish) != ("replay", "join")):
             self._wishes[session_id] = wish
-            self._sender.watch(Watch(self._name, session_id, wish))
+            self._sender.tell_workers(Watch(self._name, session_id, wish))
 
     def wish_again(self, listened_to: set[str], wish: Wish) -> None:
         for session_id in listened_to | {session_id for session_id, last in self._wishes.items() if last != "leave"}:
-            self._sender.watch(Watch(self._name, session_id, wish))
+            self._sender.tell_workers(Watch(self._name, session_id, wish))
 
     def remind(self, running: Iterable[str]) -> None:
         """For the silent among them, since a Watch may have been lost or forgotten."""

@@ -74,7 +74,7 @@ class Admissions:
             return _replay(scope, request, found.replayed, found.now)
         check_rate(session.tenant_key)
         standing.check(self._store.db, found, session)
-        change = self._store.change(State(found.now, session, found.turn, found.nudges, found.next_turn))
+        change = self._store.change(State(found.now, session, found.turn, found.nudges, found.next_turn, found.tenant))
         content = self._input(session, request, found)
         # First, so that a bad request stops nothing.
         turn = new_turns.new_turn(self._store.db, self._settings, change, request, found, content)

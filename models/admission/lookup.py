@@ -19,7 +19,7 @@ from models.reads import chats
 from models.reads.chats import AGENT_ID
 from models.storage import tables, tenant_erasures
 from models.storage.database import Database
-from models.storage.queries import NOW, Prepared, array_of, text, whole
+from models.storage.queries import NOW, Lookup, array_of, text, whole
 from models.storage.store import live_turn, state_columns
 
 
@@ -48,7 +48,7 @@ def spec_digest(app_id: str, spec: Json) -> str:
 def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | None) -> Found:
     selectors = ("replaces", "session_id", "session_key", "chat_id")
     selector = next((name for name in selectors if getattr(request, name)), None)
-    return db.all(
+    found = db.look_up(
         _query(selector),
         app_id=scope.app_id,
         tenant_key=tenant_key or DEFAULT_TENANT,
@@ -58,11 +58,13 @@ def load(db: Database, scope: Scope, request: TurnRequest, tenant_key: str | Non
         selected=selector and getattr(request, selector),
         digest=spec_digest(scope.app_id, request.spec_as_sent),
         providers=" ".join(request.spec.providers_of_tree),
-    )[0]
+    )
+    assert found
+    return found
 
 
 @cache
-def _query(selector: str | None) -> Prepared[Found]:
+def _query(selector: str | None) -> Lookup[Found]:
     session, turn, key = tables.sessions.c, tables.invocations.c, tables.provider_keys.c
     agent = sa.select(AGENT_ID.label("id")).subquery("agent")
     tenant_key: Any = session.tenant_key if selector in ("session_id", "replaces") else text("tenant_key")
@@ -83,7 +85,7 @@ def _query(selector: str | None) -> Prepared[Found]:
         tenant_erasures.covers(text("app_id"), tenant_key, *users).label("is_being_erased"),
     )
     if selector is None:
-        return Prepared(query.add_columns(NOW.label("now")), Found)
+        return Lookup(query.add_columns(NOW.label("now")), Found)
     if selector == "replaces":
         is_replaced = turn.id == text("selected")
         selected = session.id == sa.select(turn.session_id).where(is_replaced).correlate(None).scalar_subquery()
@@ -96,4 +98,4 @@ def _query(selector: str | None) -> Prepared[Found]:
         selected = session.session_key == text("selected")
         selected &= (session.agent_id == agent.c.id) & (session.tenant_key == tenant_key)
     joined = agent.outerjoin(tables.sessions, selected).outerjoin(live_turn, sa.true())
-    return Prepared(query.add_columns(*state_columns(live_turn)).select_from(joined), Found)
+    return Lookup(query.add_columns(*state_columns(live_turn)).select_from(joined), Found)

@@ -3,7 +3,6 @@
 from datetime import datetime
 from functools import partial
 
-import sqlalchemy as sa
 from cachetools import TTLCache
 from msgspec import Struct, structs
 
@@ -21,7 +20,6 @@ from models.reads import schedules as reads
 from models.settings import Settings
 from models.storage import schedules
 from models.storage.database import Database
-from models.storage.queries import NOW, Query
 from models.storage.retries import until_committed
 
 RECOUNT_SECONDS = 10
@@ -34,10 +32,6 @@ class ScheduleRequest(Struct):
     paused: bool
     turn: TurnRequest
     shown: Json  # the turn's request as it was sent, less its secrets
-
-
-class _Clock(Struct):
-    now: datetime
 
 
 def unseal(schedule: Schedule) -> TurnRequest:
@@ -56,8 +50,8 @@ class Scheduling:
 
     def set_paused(self, scope: Scope, paused: bool, **names: str) -> WithKey:
         def attempt() -> WithKey:
-            old, [clock] = reads.get(self._db, scope, **names), self._db.all(Query(sa.select(NOW.label("now")), _Clock))
-            return self._save(old, structs.replace(old, paused=paused, updated_at=clock.now))
+            old = reads.get(self._db, scope, **names)
+            return self._save(old, structs.replace(old, paused=paused, updated_at=self._db.now()))
 
         return until_committed(attempt)
 

@@ -119,7 +119,7 @@ class TurnChange:
         return [message for message in self.whole.written(Message) if message.invocation_id == self.turn.id]
 
     def after(self) -> State:
-        return State(self.now, self.session, self.turn, self.nudges, self.whole.next_turn)
+        return State(self.now, self.session, self.turn, self.nudges, self.whole.next_turn, self.whole.before.tenant)
 
     def append(self, role: Role, blocks: Iterable[Block]) -> Message:
         session, turn = self.session, self.turn

@@ -1,7 +1,6 @@
 """Connections to Postgres that let other greenlets run, and that wait for nothing without a limit."""
 
 import os
-import select
 import socket
 import time
 from collections.abc import Iterator
@@ -9,15 +8,14 @@ from typing import Any
 
 import gevent
 import psycopg2
-from gevent import monkey
 from gevent.socket import wait_read, wait_write
 from psycopg2 import extensions
+
+from models.sockets import is_readable
 
 DEFAULTS = {"fallback_application_name": "turnkeep", "keepalives_idle": "30", "tcp_user_timeout": "10000"}
 CONNECT_SECONDS = 2
 MARGIN_SECONDS = 1  # for Postgres to say that it has given a statement up
-
-_poll = monkey.get_original("select", "poll")
 
 
 class Connection(extensions.connection):
@@ -27,12 +25,7 @@ class Connection(extensions.connection):
 
     @property
     def is_hung_up(self) -> bool:
-        """An idle connection has something to read only if the server has closed it. Cheaper than a ping."""
-        if self.closed:
-            return True
-        poller = _poll()
-        poller.register(self, select.POLLIN)
-        return bool(poller.poll(0))
+        return bool(self.closed) or is_readable(self)
 
 
 class Cursor(extensions.cursor):
@@ -73,6 +66,7 @@ class Connector:
             except psycopg2.OperationalError as error:
                 failures.append(str(error))
             else:
+                made.autocommit = True
                 made.prepared, made.opened_at, made.patience = set(), time.monotonic(), patience
                 self._last_reached = target
                 return made

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
+from datetime import datetime
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 import psycopg2
@@ -13,12 +15,13 @@ import sqlalchemy as sa
 from gevent import monkey
 from psycopg2 import errors, extensions
 
-from models.codec import Json
+from models.codec import Json, dumps
 from models.domain.tenants import being_erased
-from models.errors import CannotWrite, Conflict, Unavailable
+from models.errors import CannotWrite, Conflict, Locked, Unavailable
 from models.storage.connections import Connection, Connector, wait_cooperatively
+from models.storage.convoys import Convoys, Rows
 from models.storage.pool import FairPool
-from models.storage.queries import Prepared, Query
+from models.storage.queries import CLOCK, Lookup, Plan, Prepared, Query
 
 T = TypeVar("T")
 
@@ -28,6 +31,7 @@ SLOW_SECONDS, QUICK_SECONDS = 60, 3
 REFUSAL_SECONDS = 3
 # A plan outlives the table size that it was made for, so it must never scan or sort a table that was small.
 BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; "
+IMPATIENT = "SET LOCAL lock_timeout = '50ms'; "  # for a convoy, whose other riders have no need to wait
 # The constraints that decide between racing requests. To break any other is a bug, and is not tried again.
 RACES = {
     "one_agent_a_key",
@@ -62,10 +66,13 @@ class Database:
             use_native_hstore=False,
         )
         self._in_transaction: ContextVar[sa.Connection | None] = ContextVar("transaction", default=None)
+        self._convoys: Convoys | None = None
+        self._lookups = count()
 
     def start(self) -> None:
         if monkey.is_module_patched("socket"):
             extensions.set_wait_callback(wait_cooperatively)
+            self._convoys = Convoys(self._for_riders)
 
     def stop(self) -> None:
         self._pool.dispose()
@@ -81,14 +88,49 @@ class Database:
         if self.write_refusal:
             raise CannotWrite(self.write_refusal)
 
+    def now(self) -> datetime:
+        return self.all(CLOCK)[0].now
+
     def all(self, query: Query[T], **parameters: Any) -> list[T]:
+        return self._all(query, parameters, BY_INDEX)
+
+    def together(self, query: Prepared[T], id: str, rows: Rows) -> T | None:
+        """For a statement that takes sets of rows, and gives at most one result for each caller's `id`."""
+        if self._convoys and not self._in_transaction.get():
+            return self._convoys.ride(query, id, rows)
+        return next(iter(self._for_riders(query, [rows])), None)
+
+    def look_up(self, query: Lookup[T], **parameters: str | int | None) -> T | None:
+        id = str(next(self._lookups))
+        answer = self.together(query, id, {"asks": dumps(parameters | {"ask_id": id})})
+        return answer.found if answer else None
+
+    def _for_riders(self, query: Prepared[T], riders: Sequence[Rows]) -> list[T]:
+        parameters = {name: f"[{','.join(rows[name] for rows in riders)}]" for name in riders[0]}
+        return self._all(query, parameters, BY_INDEX + IMPATIENT if len(riders) > 1 else BY_INDEX)
+
+    def _all(self, query: Query[T], parameters: Json, preamble: str) -> list[T]:
         if isinstance(query, Prepared) and not self._in_transaction.get():
-            with self._connection(QUICK_SECONDS) as connection:
-                rows = _run_prepared(connection, query, parameters)
+            rows = self._prepared(query, parameters, preamble)
         else:
             with self._connection(self._patience) as connection:
                 rows = connection.execute(query.statement, parameters).all()
         return [query.decode(row[0]) for row in rows]
+
+    def _prepared(self, query: Prepared[Any], parameters: Json, preamble: str) -> Sequence[Any]:
+        """On the driver itself, since its SQL is ready and SQLAlchemy would only add to every turn."""
+        try:
+            with closing(self._pool.connect()) as pooled:
+                connection = _driver(pooled)
+                connection.patience = QUICK_SECONDS
+                try:
+                    return _run_prepared(connection, query.plan, parameters, preamble)
+                except BaseException as error:
+                    if not _is_fit_after(connection, error):
+                        pooled.invalidate()
+                    raise
+        except psycopg2.Error as error:
+            raise self._in_our_terms(error, is_disconnected=error.pgcode is None) from None
 
     def first(self, query: Query[T], **parameters: Any) -> T | None:
         return next(iter(self.all(query, **parameters)), None)
@@ -120,45 +162,49 @@ class Database:
                 yield held
                 return
             with self.engine.connect() as connection:
-                driver = _driver(connection)
+                driver = _driver(connection.connection)
                 driver.patience = patience
                 try:
                     yield connection
                 except sa.exc.DBAPIError as error:
-                    is_old = time.monotonic() > driver.opened_at + REFUSAL_SECONDS
-                    if is_old and isinstance(error.orig, errors.ReadOnlySqlTransaction):
-                        connection.invalidate()  # the next may reach the new primary
+                    if not _is_fit_after(driver, error.orig):
+                        connection.invalidate()
                     raise
         except sa.exc.DBAPIError as error:
-            if isinstance(ours := _in_our_terms(error), CannotWrite):
-                self._refused_at, self._refusal = time.monotonic(), str(ours)
-            raise ours from None
+            raise self._in_our_terms(error.orig, is_disconnected=error.connection_invalidated) from None
+
+    def _in_our_terms(self, error: BaseException | None, *, is_disconnected: bool) -> Exception:
+        if isinstance(ours := _in_our_terms(error, is_disconnected), CannotWrite):
+            self._refused_at, self._refusal = time.monotonic(), str(ours)
+        return ours
 
 
-def _driver(connection: sa.Connection) -> Connection:
-    driver = connection.connection.dbapi_connection
-    assert isinstance(driver, Connection)
-    return driver
+def _driver(pooled: sa.PoolProxiedConnection) -> Connection:
+    assert isinstance(pooled.dbapi_connection, Connection)
+    return pooled.dbapi_connection
 
 
-def _run_prepared(connection: sa.Connection, query: Prepared[Any], parameters: Json) -> Sequence[Any]:
-    plan, prepared = query.plan, _driver(connection).prepared
-    is_known = plan.execute in prepared
-    prepared.add(plan.execute)
-    statement = BY_INDEX + ("" if is_known else plan.prepare) + plan.execute
+def _is_fit_after(connection: Connection, error: BaseException | None) -> bool:
+    """Only if Postgres has answered. One that is read-only is given up, since the next may reach the new primary."""
+    if isinstance(error, errors.ReadOnlySqlTransaction):
+        return time.monotonic() < connection.opened_at + REFUSAL_SECONDS
+    return isinstance(error, psycopg2.Error) and bool(error.pgcode) and not connection.closed
+
+
+def _run_prepared(connection: Connection, plan: Plan, parameters: Json, preamble: str) -> Sequence[Any]:
+    is_known, cursor = plan.execute in connection.prepared, connection.cursor()
+    connection.prepared.add(plan.execute)
     try:
-        return connection.exec_driver_sql(statement, plan.constants | parameters).all()
-    except sa.exc.DBAPIError as error:
-        if not isinstance(error.orig, errors.InvalidSqlStatementName | errors.DuplicatePreparedStatement):
-            raise
-    # A transaction pooler gave us another server connection.
-    if is_known:
-        prepared.discard(plan.execute)
-    return connection.execute(query.statement, parameters).all()
+        cursor.execute(preamble + ("" if is_known else plan.prepare) + plan.execute, plan.constants | parameters)
+    except (errors.InvalidSqlStatementName, errors.DuplicatePreparedStatement):
+        # A transaction pooler gave us another server connection.
+        if is_known:
+            connection.prepared.discard(plan.execute)
+        cursor.execute(preamble + plan.unprepared, plan.constants | parameters)
+    return cursor.fetchall()
 
 
-def _in_our_terms(error: sa.exc.DBAPIError) -> Exception:
-    cause = error.orig
+def _in_our_terms(cause: BaseException | None, is_disconnected: bool) -> Exception:
     assert isinstance(cause, psycopg2.Error)
     reason = str(cause).strip().partition("\n")[0]
     if cause.diag.constraint_name in RACES or isinstance(cause, errors.TransactionRollbackError):
@@ -167,7 +213,9 @@ def _in_our_terms(error: sa.exc.DBAPIError) -> Exception:
         return being_erased()
     if isinstance(cause, errors.ReadOnlySqlTransaction | errors.DiskFull):
         return CannotWrite(reason)
+    if isinstance(cause, errors.LockNotAvailable):
+        return Locked(reason)
     is_this_statements = isinstance(cause, errors.ProgramLimitExceeded | errors.StatementTooComplex)
-    if error.connection_invalidated or (isinstance(cause, psycopg2.OperationalError) and not is_this_statements):
+    if is_disconnected or (isinstance(cause, psycopg2.OperationalError) and not is_this_statements):
         return Unavailable(reason)
     return DatabaseFault(f"{type(cause).__name__}: {reason}")

@@ -12,7 +12,7 @@ from models.domain.turns import Turn
 from models.errors import Overtaken
 from models.rules.reports import Report
 from models.storage.database import Database
-from models.storage.queries import NOW, Id, Prepared, later, text, whole
+from models.storage.queries import NOW, Id, Prepared, later, rows_in, text, whole
 from models.storage.tables import delegations, invocations, messages, sessions
 
 REPORTS_AT_ONCE = 32
@@ -41,9 +41,7 @@ def _reports() -> Prepared[Report]:
 
 
 def _acted_on() -> Prepared[Id]:
-    source = sa.func.json_to_recordset(sa.cast(text("seen"), sa.JSON))
-    seen = source.table_valued(sa.column("id", sa.Text), sa.column("news", sa.BigInteger))
-    given = seen.render_derived("seen", with_types=True).c
+    given = rows_in("seen", [sa.column("id", sa.Text), sa.column("news", sa.BigInteger)], "seen").c
     # It waits for no commit, which may hold one of these rows and want another. That commit has news in any case.
     same = sa.select(_row.id).where(_row.id == given.id, _row.news == given.news).correlate(None)
     free = same.with_for_update(of=delegations, key_share=True, skip_locked=True)

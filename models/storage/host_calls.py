@@ -13,7 +13,7 @@ from models.domain.host_calls import HostCall, Offer, Terms, Want
 from models.domain.scope import Scope
 from models.domain.turns import Turn
 from models.storage.database import Database
-from models.storage.queries import NOW, Prepared, Query, number, text, visible_rows
+from models.storage.queries import NOW, Prepared, Query, number, rows_in, text, visible_rows
 from models.storage.tables import host_calls, invocations
 
 OFFERS_A_LOOK = 10  # for each want and name
@@ -43,8 +43,7 @@ def _as_rows(wants: Collection[Want]) -> str:
 def _oldest(reach: Reach, condition: Any, limit: Any, *, locks: bool) -> sa.Select[Any]:
     """The oldest open calls for each of the rows in `wants`."""
     names = "name", "app_id", "agent_key", "tenant_key", "session_id", "invocation_id"
-    source = sa.func.json_to_recordset(sa.cast(text("wants"), sa.JSON))
-    wants = source.table_valued(*(sa.column(name, sa.Text) for name in names)).render_derived("want", with_types=True)
+    wants = rows_in("wants", [sa.column(name, sa.Text) for name in names], "want")
     want = wants.c
     same: list[Any]
     if reach == "session":  # the rest is spelled so that no other index is of use

@@ -37,7 +37,12 @@ def known_versions() -> list[str]:
 
 def migrate(url: str) -> str:
     """One step a transaction, each under a lock, so that two machines can run it at once."""
-    engine = sa.create_engine("postgresql+psycopg2://", creator=Connector(url).connect, poolclass=sa.NullPool)
+    engine = sa.create_engine(
+        "postgresql+psycopg2://",
+        creator=Connector(url).connect,
+        poolclass=sa.NullPool,
+        isolation_level="READ COMMITTED",
+    )
     while True:
         try:
             with engine.begin() as connection:

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy.dialects import postgresql
+from sqlalchemy.sql import visitors
 
 from models.codec import Json, decoder
 from models.domain.scope import Scope
@@ -16,6 +17,7 @@ from models.storage.tables import Time, api_keys, sessions
 
 T = TypeVar("T")
 
+ONE = sa.literal_column("1", sa.Integer)
 NOW = sa.func.clock_timestamp(type_=sa.DateTime(timezone=True))
 IS_KEY_ACTIVE = api_keys.c.revoked_at.is_(None), api_keys.c.expires_at.is_(None) | (api_keys.c.expires_at > NOW)
 
@@ -32,6 +34,7 @@ _decoder = cache(decoder)
 class Plan(NamedTuple):
     prepare: str
     execute: str
+    unprepared: str
     constants: Json
 
 
@@ -45,7 +48,31 @@ class Prepared(Query[T]):
         name = "turnkeep_" + hashlib.sha256(str(compiled).encode()).hexdigest()[:24]
         arguments = ", ".join(f"%({parameter})s" for parameter in compiled.positiontup or ())
         constants = {key: bind.value for bind, key in compiled.bind_names.items() if not bind.required}
-        return Plan(f"PREPARE {name} AS {compiled}; ", f"EXECUTE {name}({arguments})", constants)
+        unprepared = str(self.statement.compile(dialect=postgresql.psycopg2.dialect()))
+        return Plan(f"PREPARE {name} AS {compiled}; ", f"EXECUTE {name}({arguments})", unprepared, constants)
+
+
+class Answer(Struct, Generic[T]):
+    id: str
+    found: T
+
+
+class Lookup(Prepared[Answer[T]]):
+    """A read of at most one row, which takes its parameters as rows so that many callers can share it."""
+
+    def __init__(self, statement: sa.Select[Any], row: type[T]) -> None:
+        names: set[str] = set()
+
+        def from_ask(element: Any, **_: Any) -> Any:
+            if isinstance(element, sa.BindParameter) and element.required:
+                names.add(element.key)
+                return sa.literal_column(f'ask."{element.key}"')
+
+        # The limit keeps it a probe for each ask. As a join, it might be planned to read a whole table.
+        found = cast(Any, visitors.replacement_traverse(statement, {}, from_ask)).limit(ONE).lateral("found")
+        asks = rows_in("asks", [sa.column(name, sa.Text) for name in ("ask_id", *sorted(names))], "ask")
+        answers = sa.select(asks.c.ask_id.label("id"), found.table_valued().label("found"))
+        super().__init__(answers.join_from(asks, found, sa.true()), Answer[row])  # type: ignore[valid-type]
 
 
 class Id(Struct):
@@ -61,6 +88,13 @@ class Place(NamedTuple):
 
 class Count(Struct):
     count: int
+
+
+class Clock(Struct):
+    now: datetime
+
+
+CLOCK = Query(sa.select(NOW.label("now")), Clock)
 
 
 def text(name: str) -> sa.ColumnElement[str]:
@@ -83,6 +117,12 @@ def moment(name: str) -> sa.ColumnElement[datetime]:
 def later(name: str) -> sa.ColumnElement[datetime]:
     """Than now, by the interval of this name."""
     return NOW + sa.cast(sa.bindparam(name), sa.Interval)
+
+
+def rows_in(parameter: str, columns: list[sa.ColumnClause[Any]], name: str) -> Any:
+    """A parameter that holds a JSON array of objects, as a table."""
+    source = sa.func.json_to_recordset(sa.cast(text(parameter), sa.JSON))
+    return source.table_valued(*columns).render_derived(name, with_types=True)
 
 
 def array_of(rows: sa.Select[Any], table: sa.Table) -> sa.Function[Any]:

@@ -11,10 +11,9 @@ from models.catalog.prices import Prices
 from models.codec import Json, encode
 from models.domain.ledger import BYTES_A_TOKEN
 from models.domain.scope import Scope
-from models.domain.sessions import Message, Session, Summary
+from models.domain.sessions import Session, Summary
 from models.domain.spec import Spec, SpecSnapshot, parse_spec
-from models.domain.state import State
-from models.domain.tenants import Tenant
+from models.domain.state import Start, State
 from models.domain.tools import McpTool
 from models.domain.turns import Discovery, Nudge, Turn
 from models.errors import not_found
@@ -22,7 +21,7 @@ from models.rules.change import Change
 from models.storage.commit import commit
 from models.storage.database import Database
 from models.storage.hindsight import current_from
-from models.storage.queries import NOW, Count, Prepared, Query, array_of, number, text, whole
+from models.storage.queries import NOW, Count, Lookup, Prepared, Query, array_of, number, text, whole
 from models.storage.tables import (
     IS_HEAD,
     compactions,
@@ -45,11 +44,6 @@ class OfSession(Protocol):
     session: Session
 
 
-class WithLastMessage(State, kw_only=True):
-    last_message: Message
-    tenant: Tenant | None
-
-
 class StoredSpec(NamedTuple):
     as_sent: Json
     parsed: Spec
@@ -69,18 +63,16 @@ def state_columns(turn: Any) -> list[Any]:
 
 live_turn = sa.select(invocations).where(invocations.c.session_id == sessions.c.id, IS_HEAD).lateral("live_turn")
 
-_with_turn = (
-    sa.select(*state_columns(invocations)).join_from(invocations, sessions).where(invocations.c.id == text("id"))
-)
-_last = messages.c.session_id == sessions.c.id, messages.c.sequence == sessions.c.sequence
-with_live_turn = sa.select(*state_columns(live_turn)).select_from(sessions.outerjoin(live_turn, sa.true()))
+_tenant = whole(tenants, "tenant", tenants.c.app_id == sessions.c.app_id, tenants.c.tenant_key == sessions.c.tenant_key)
+_with_turn = sa.select(*state_columns(invocations), _tenant).join_from(invocations, sessions)
+_with_turn = _with_turn.where(invocations.c.id == text("id"))
+_last = sa.select(messages).where(messages.c.session_id == sessions.c.id, messages.c.sequence == sessions.c.sequence)
+with_live_turn = sa.select(*state_columns(live_turn), _tenant).select_from(sessions.outerjoin(live_turn, sa.true()))
 # A worker of the last release goes on writing to `summaries` until it is replaced.
 all_summaries = sa.union_all(*(sa.select(table).filter_by(session_id=text("id")) for table in (compactions, summaries)))
 
-_tenant = whole(tenants, "tenant", tenants.c.app_id == sessions.c.app_id, tenants.c.tenant_key == sessions.c.tenant_key)
-
-_TURN = Prepared(_with_turn, State)
-_FOR_WORKER = Prepared(_with_turn.add_columns(whole(messages, "last_message", *_last), _tenant), WithLastMessage)
+_TURN = Lookup(_with_turn, State)
+_FOR_WORKER = Lookup(_with_turn.add_columns(array_of(_last, messages).label("last_messages")), Start)
 _SESSION = Prepared(with_live_turn.where(sessions.c.id == text("id")), State)
 _SPEC = Prepared(sa.select(specs).filter_by(id=text("id")), SpecSnapshot)
 _SUMMARY = Prepared(all_summaries.order_by(sa.desc("through_sequence")).limit(1), Summary)
@@ -105,11 +97,10 @@ class Store:
         self._specs: TTLCache[str, StoredSpec] = TTLCache(SPEC_CACHE_BYTES, SPEC_CACHE_SECONDS, getsizeof=_weight)
 
     def load_turn(self, scope: Scope | None, invocation_id: str) -> State:
-        return visible(self.db.first(_TURN, id=invocation_id), scope, "Invocation")
+        return visible(self.db.look_up(_TURN, id=invocation_id), scope, "Invocation")
 
-    def load_for_worker(self, invocation_id: str) -> WithLastMessage:
-        """The last message is usually the only one that the worker has not seen."""
-        return visible(self.db.first(_FOR_WORKER, id=invocation_id), None, "Invocation")
+    def load_for_worker(self, invocation_id: str) -> Start:
+        return visible(self.db.look_up(_FOR_WORKER, id=invocation_id), None, "Invocation")
 
     def load_session(self, scope: Scope, session_id: str) -> State:
         """A Session with its live turn, if it has one."""

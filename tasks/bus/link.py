@@ -13,7 +13,8 @@ REDIS_ERRORS = (redis.RedisError, OSError)
 RECONNECT_SECONDS, SILENCE_SECONDS = 0.5, 5
 
 # The channels: `events` carries notices and offers to the API, and `previews:NAME` previews to one of its processes.
-# `watches` tells workers who wants those, and `stops` of lost leases and erased Sessions.
+# `workers` tells them who wants those and what has been queued, and
+# `stops` of lost leases and erased Sessions.
 
 
 class Link:

@@ -13,7 +13,7 @@ from redis import ResponseError
 from models.codec import encode
 from tasks.bus import wake_ups
 from tasks.bus.link import RECONNECT_SECONDS, Link
-from tasks.bus.signals import Arrived, Notice, Offered, Preview, Watch
+from tasks.bus.signals import Arrived, Handover, Notice, Offered, Preview, Watch
 
 BUSY_PAUSE_SECONDS = 0.003  # lets the next batch fill, once several Sessions are talking at once
 MAX_COMMANDS, BATCH, LAST_WORDS_SECONDS = 100_000, 500, 2
@@ -29,7 +29,7 @@ class Signals:
     """Those of one batch. A Session's notices keep their places before and after its previews."""
 
     def __init__(self) -> None:
-        self.watches: list[Watch] = []
+        self.for_workers: list[Watch | Handover] = []
         self.sessions: set[str] = set()
         self._before: list[Notice | Offered] = []
         self._after: list[Notice | Offered] = []
@@ -51,7 +51,7 @@ class Signals:
 
     def by_channel(self) -> list[tuple[str, Sequence[object]]]:
         previews = [(f"previews:{process}", items) for process, items in self._previews.items()]
-        return [("watches", self.watches), ("events", self._before), *previews, ("events", self._after)]
+        return [("workers", self.for_workers), ("events", self._before), *previews, ("events", self._after)]
 
 
 class Sender:
@@ -84,8 +84,8 @@ class Sender:
         self._signals.add(signal)
         self._wake_sender()
 
-    def watch(self, watch: Watch) -> None:
-        self._signals.watches.append(watch)
+    def tell_workers(self, signal: Watch | Handover) -> None:
+        self._signals.for_workers.append(signal)
         self._wake_sender()
 
     def arrive(self) -> None:

@@ -86,12 +86,19 @@ class Offered(Struct, array_like=True, tag=True):
         return self.offer.session_id
 
 
-class Watch(Struct, array_like=True):
+class Watch(Struct, array_like=True, tag=True):
     """From an API process to the workers. One that joins is sent the message so far; `replay` asks for it again."""
 
     process: str
     session_id: str
     wish: Wish
+
+
+class Handover(Struct, array_like=True, tag=True):
+    """From the process that has queued a turn to the workers, so that the one which runs it need not read it."""
+
+    invocation_id: str
+    start: Raw
 
 
 class Arrived(Struct, array_like=True, tag=True):

@@ -1,7 +1,6 @@
 """The providers' SDK clients, one for each key and endpoint.
 
-A client is lent to one call at a time. Its pool inspects every connection that it holds on every request, so one
-that was shared would cost each call in proportion to a worker's streams.
+A client is lent to one call at a time, so it needs one connection and no pool.
 """
 
 import os
@@ -11,6 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
+from urllib.request import getproxies
 
 import anthropic
 import gevent
@@ -19,15 +19,16 @@ import openai
 from gevent.pool import Group
 
 from models import catalog
+from models.domain.pacing import breathe
 from models.settings import provider_settings
 from tasks.providers.account import Account
 from tasks.providers.clouds.credentials import Credential
 from tasks.providers.clouds.keyring import Keyring, cloud
 from tasks.providers.failures import Cause, ProviderError
+from tasks.providers.transport import Direct
 
 CONNECT_SECONDS, IDLE_SECONDS = 10, 30
 MAX_STREAM_BYTES, MAX_ERROR_BYTES = 128 << 20, 64 << 10
-CHUNKS_BETWEEN_YIELDS = 200
 WORKSPACE_HEADER = "anthropic-workspace-id"
 OPENAI_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 ACCOUNT_HEADERS = (*OPENAI_HEADERS, WORKSPACE_HEADER, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
@@ -129,11 +130,11 @@ def _custom_headers(variable: str) -> list[str]:
 
 
 def _http_client(base_url: httpx2.URL, tls: ssl.SSLContext) -> httpx2.Client:
-    """Anthropic's serves every provider, since it alone turns on TCP keep-alive."""
     is_on_this_machine = base_url.scheme == "http" and base_url.host in ("localhost", "127.0.0.1", "::1")
-    return anthropic.DefaultHttpxClient(
+    may_need_proxy = not is_on_this_machine and getproxies().keys() & {"all", base_url.scheme}
+    return httpx2.Client(
         verify=tls,
-        trust_env=not is_on_this_machine,  # which no proxy could reach
+        transport=None if may_need_proxy else Direct(tls, IDLE_SECONDS),  # with none, httpx reads the environment
         timeout=httpx2.Timeout(provider_settings().provider_idle_seconds, connect=CONNECT_SECONDS),
         limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),
         follow_redirects=False,  # the key would follow too
@@ -156,14 +157,13 @@ class _Bounded(httpx2.SyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
         room = MAX_STREAM_BYTES if self._is_success else MAX_ERROR_BYTES
         chunk = b""
-        for count, chunk in enumerate(self._until_broken(), 1):
+        for chunk in self._until_broken():
             yield chunk
             if (room := room - len(chunk)) < 0:
                 if self._is_success:
                     raise ProviderError(Cause.TOO_LARGE)
                 return
-            if not count % CHUNKS_BETWEEN_YIELDS:  # reads that never wait would starve heartbeats and other turns
-                gevent.sleep(0)
+            breathe()
         if self._is_success and chunk.endswith(b"\n"):  # some servers leave out the blank line after the last event
             yield b"\n"
 

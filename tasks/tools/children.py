@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from tasks.sockets import has_hung_up
+from models.sockets import has_hung_up
 
 
 class Exhausted(Exception):

@@ -15,7 +15,7 @@ from msgspec import structs
 from models.domain import deadlines
 from models.domain.ledger import Entry
 from models.domain.sessions import Session
-from models.domain.state import State
+from models.domain.state import Start, State
 from models.domain.tries import Try
 from models.domain.turns import Failure, Turn
 from models.errors import Conflict, Unavailable
@@ -35,10 +35,10 @@ TIMER_SLACK_SECONDS = 0.01  # so that the deadline has surely passed when a time
 class Checkpoints:
     _state: State
 
-    def __init__(self, runtime: Runtime, lease: Lease) -> None:
+    def __init__(self, runtime: Runtime, lease: Lease, start: Start | None = None) -> None:
         self._store, self._effects, self.lease = runtime.store, runtime.effects, lease
-        self._keep(loaded := self._store.load_for_worker(lease.invocation_id))
-        self.new_messages = [loaded.last_message]  # in hand, so not worth reading
+        self._keep(loaded := start or self._store.load_for_worker(lease.invocation_id))
+        self.new_messages = loaded.last_messages  # in hand, so not worth reading
         self.tries: list[Try] = []  # that go with the next commit
         self.entries: list[Entry] = []  # likewise
         self.tenant = loaded.tenant

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tasks.bus.audiences import Audiences
+from tasks.bus.handovers import Handovers
 from tasks.providers.clients import Clients
 from tasks.runtime import Runtime
 from tasks.tools.fetch import Fetcher
@@ -23,9 +24,11 @@ class Kit:
     fetcher: Fetcher
     mcp: Mcp
     audiences: Audiences
+    handovers: Handovers
 
     @classmethod
     def of(cls, runtime: Runtime, drain: Drain) -> Self:
         brakes = Brakes(runtime.settings.provider_backoff_seconds)
-        tools, audiences = (Fetcher(runtime.egress), Mcp(runtime.egress)), Audiences(runtime.link, runtime.sender)
-        return cls(runtime, drain, Clients(), brakes, Contexts(), *tools, audiences)
+        tools, handovers = (Fetcher(runtime.egress), Mcp(runtime.egress)), Handovers()
+        audiences = Audiences(runtime.link, runtime.sender, handovers)
+        return cls(runtime, drain, Clients(), brakes, Contexts(), *tools, audiences, handovers)

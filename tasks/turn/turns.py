@@ -25,6 +25,7 @@ from tasks.worker.shares import SUSPECTS_TOGETHER, Share, Shares
 log = structlog.get_logger()
 
 LOOKS_A_LEASE, BUSY_LOOK_SECONDS, MOST_A_LOOK = 6, 1, 1000
+CLOCK_SECONDS = 5
 
 
 class Turns:
@@ -38,6 +39,7 @@ class Turns:
 
     def start(self) -> None:
         self._running.spawn(self._keep_looking)
+        self._running.spawn(self._keep_time)
 
     def stop(self) -> None:
         self._running.kill()
@@ -79,7 +81,7 @@ class Turns:
             time.sleep(HAND_ON_SECONDS)
             self._runtime.effects.wake_turn(lease.invocation_id, lane)
             return None
-        run = Checkpoints(self._runtime, lease)
+        run = Checkpoints(self._runtime, lease, self._kit.handovers.take(lease.invocation_id))
         return run if run.turn.status == "queued" else None
 
     def _keep_looking(self) -> None:
@@ -93,6 +95,16 @@ class Turns:
                 except Exception as error:
                     self._runtime.link.troubles.note("cannot look for queued turns", error)
             gevent.sleep(min(period.total_seconds(), BUSY_LOOK_SECONDS) if has_found else period.total_seconds())
+
+    def _keep_time(self) -> None:
+        """For the turns that it starts with no load, which would have told it the time."""
+        handovers = self._kit.handovers
+        while True:
+            with suppress(Unavailable):
+                asked_at = time.monotonic()
+                handovers.set_clock(self._runtime.db.now(), asked_at)
+            gevent.sleep(CLOCK_SECONDS)
+            handovers.forget_all()  # most were for other workers, and an erasure must leave none
 
     def _wake_overlooked(self, age: timedelta) -> bool:
         woken: Counter[str] = Counter()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from celery import beat
-from kombu.exceptions import OperationalError
 
 from tasks.bus import wake_ups
 from tasks.bus.link import REDIS_ERRORS, Link
@@ -22,10 +21,10 @@ class Scheduler(beat.Scheduler):
         """Skips a beat while Redis is down or earlier ones lie unread, so that none pile up."""
         self._presence.report()
         try:
-            queue = wake_ups.QUEUES[entry.task]
-            if self._link.redis.llen(self._link.prefix + queue) < MAX_BACKLOG:
-                self.app.send_task(entry.task, queue=queue, retry=False)
-        except (*REDIS_ERRORS, OperationalError) as error:
+            queue = self._link.prefix + wake_ups.QUEUES[entry.task]
+            if self._link.redis.llen(queue) < MAX_BACKLOG:
+                self._link.redis.lpush(queue, wake_ups.message(entry.task))
+        except REDIS_ERRORS as error:
             self._link.troubles.note("cannot send to Redis", error)
 
     @property

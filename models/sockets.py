@@ -1,6 +1,19 @@
 """What the socket module has no call for."""
 
+import select
 import socket
+from typing import Any
+
+from gevent import monkey
+
+_poll = monkey.get_original("select", "poll")
+
+
+def is_readable(connection: Any) -> bool:
+    """One that is idle is so only if its server has closed it. That is cheaper to ask than a ping."""
+    poller = _poll()
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(0))
 
 
 def has_hung_up(connection: socket.socket) -> bool:
