@@ -41,6 +41,7 @@ class Hub:
         self._streams_by_key: Counter[str] = Counter()
         self._recent, self.claimants = Recent(), Claimants()
         self.admitted = JustAdmitted()
+        sender.on_notice = self.admitted.note  # since this process's own come back from Redis only later
         self.watching = Watching(sender, self._recent)
         self.is_linked = self.is_closing = False
         self._running = Group()
@@ -95,6 +96,7 @@ class Hub:
                 self.watching.wish_again(set(self._listeners), "join")
             elif isinstance(signal, Notice):
                 self._recent.note(signal)
+                self.admitted.note(signal)
                 self._tell(signal)
             elif news := self.watching.take(signal, has_listener=signal.session_id in self._listeners):
                 self._tell(news)

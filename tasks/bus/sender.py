@@ -1,7 +1,7 @@
 """Sends to Redis in the background, so that no caller waits for it."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import gevent
@@ -63,6 +63,7 @@ class Sender:
         self._commands: deque[Command] = deque(maxlen=MAX_COMMANDS)
         self._has_work, self._is_idle, self._running = Event(), Event(), Group()
         self._is_idle.set()
+        self.on_notice: Callable[[Notice], None] = lambda _: None
 
     @property
     def is_behind(self) -> bool:
@@ -81,6 +82,8 @@ class Sender:
         self._wake_sender()
 
     def signal(self, signal: Notice | Offered) -> None:
+        if isinstance(signal, Notice):
+            self.on_notice(signal)
         self._signals.add(signal)
         self._wake_sender()
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-import sqlalchemy as sa
 
 from app.http.rate_limits import RateLimits
 from models.admission import census
@@ -17,6 +16,7 @@ from models.settings import settings
 from models.storage.database import Database
 from tasks.bus.link import Link
 from tests.support.api import LOOKUP, Api, Script, calling, turn_body, unique
+from tests.support.sql import sql_sent
 
 
 def with_limits(**limits):
@@ -46,9 +46,10 @@ def test_a_rate_limit_admits_what_it_says_with_few_round_trips(stack, db):
 @pytest.fixture
 def watched(stack):
     """The database, and every statement that is sent to it."""
-    db, statements = Database(stack.postgres.url, 4), []
-    sa.event.listen(db.engine, "before_cursor_execute", lambda _, __, statement, *___: statements.append(statement))
-    yield db, statements
+    db = Database(stack.postgres.url, 4)
+    db.now()  # SQLAlchemy has questions for its first connection
+    with sql_sent() as statements:
+        yield db, statements
     db.stop()
 
 

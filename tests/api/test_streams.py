@@ -126,3 +126,9 @@ def test_a_frame_is_one_line_by_any_definition_of_a_line(api):
     lines = api.send("GET", f"{turn.path}/stream").content.decode().splitlines()
     result, _ = [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: ")]
     assert result["result"]["output_text"] == text
+
+
+def test_a_stream_that_follows_an_admission_and_its_erasure_at_once_shows_nothing(api):
+    turn = api.admit(Script({"gate": True}))
+    api.expect(204, "DELETE", turn.session_path)
+    api.expect(404, "GET", f"{turn.path}/stream")

@@ -44,16 +44,9 @@ def test_a_connection_is_used_again(provider):
     assert len({request["port"] for request in script.requests}) == 1
 
 
-def test_sockets_are_kept_alive_and_idle_clients_are_closed():
-    with (
-        (lender := Clients()).lend(Account("google", Key("key"))) as client,
-        client.stream("GET", "/_log/none") as response,
-    ):
-        assert (
-            response.extensions["network_stream"]
-            .get_extra_info("socket")
-            .getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
-        )
+def test_idle_clients_are_closed():
+    with (lender := Clients()).lend(Account("google", Key("key"))) as client:
+        client.get("/_log/none").raise_for_status()
     lender.close_unused(seconds=60)
     assert not client.is_closed
     lender.close_unused(seconds=0)

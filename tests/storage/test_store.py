@@ -4,13 +4,8 @@ from contextlib import closing
 
 import psycopg2
 import pytest
-import sqlalchemy as sa
 
-from app.schemas.invocations import CreateInvocation
-from models.access.apps import app_id
-from models.admission.admit import Admissions
 from models.domain.blocks import Text
-from models.domain.scope import Scope
 from models.domain.spec import parse_spec
 from models.errors import Conflict, Unavailable
 from models.reads import feed
@@ -25,30 +20,9 @@ from tasks.turn.kit import Kit
 from tasks.turn.turns import Turns
 from tasks.worker.drain import Drain
 from tasks.worker.heartbeat import Heartbeat, Lease
-from tests.support.api import Script, turn_body, unique
+from tests.support.api import Script, turn_body
 
 SPEC = parse_spec(turn_body()["spec"])
-
-
-@pytest.fixture
-def scope(runtime):
-    return Scope("key", app_id(runtime.db, unique(), create=True), "Runtime")
-
-
-@pytest.fixture
-def store(runtime):
-    return runtime.store
-
-
-@pytest.fixture
-def admit(runtime, scope):
-    admissions = Admissions(runtime.store, runtime.settings)
-
-    def admitted(*arguments, **members):
-        request = CreateInvocation().load(turn_body(*arguments, **members))
-        return admissions.admit(scope, request, lambda _: None).turn
-
-    return admitted
 
 
 @pytest.fixture
@@ -60,19 +34,6 @@ def claimed(runtime):
         return worker
 
     return claim
-
-
-@pytest.fixture
-def statements(runtime):
-    """The SQL that is sent from now on."""
-    sent = []
-
-    def note(connection, cursor, statement, *_):
-        sent.append(statement)
-
-    sa.event.listen(runtime.db.engine, "before_cursor_execute", note)
-    yield sent
-    sa.event.remove(runtime.db.engine, "before_cursor_execute", note)
 
 
 def say(change):
