@@ -25,7 +25,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from redis.connection import parse_url
+
+from models import imports
 
 S = TypeVar("S", bound="ProviderSettings")
 
@@ -69,8 +70,10 @@ def _redis_options(url: str) -> str:
             )
         if name == "ssl_cert_reqs":
             options[name] = value.lower().removeprefix("cert_")
-    url = f"{address}?{urlencode(options)}" if options else address
-    parse_url(url)  # its message names the option whose value is wrong
+    if not options:
+        return address
+    url = f"{address}?{urlencode(options)}"
+    imports.when_needed("redis.connection").parse_url(url)  # its message names the option whose value is wrong
     return url
 
 

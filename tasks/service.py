@@ -15,7 +15,6 @@ from tasks.firing import Firings
 from tasks.fitness import Fitness
 from tasks.relay import Relays
 from tasks.runtime import Runtime, running
-from tasks.telemetry.collector import tune_collector
 from tasks.telemetry.presence import Presence
 from tasks.turn.kit import Kit
 from tasks.turn.turns import Turns
@@ -54,7 +53,6 @@ class Worker:
         signals.worker_shutting_down.connect(self._on_signal)
         lent = self._kit.clients, self._kit.mcp, self._kit.audiences
         with running(self._runtime, self._presence, self._heartbeat, *lent, self._turns):
-            tune_collector()
             yield
 
     def _reap(self) -> None:

@@ -3,6 +3,8 @@
 import signal
 import sys
 
+from models import imports
+
 
 def main() -> None:
     if sys.argv[1:2] in (["worker"], ["beat"]) and not sys.stdout.isatty():
@@ -11,6 +13,4 @@ def main() -> None:
         from gevent import monkey
 
         monkey.patch_all()
-    from app.cli.commands import turnkeep
-
-    turnkeep(prog_name="turnkeep")
+    imports.when_needed("app.cli.commands").turnkeep(prog_name="turnkeep")

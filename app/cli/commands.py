@@ -1,15 +1,29 @@
 """Gathers the commands, and turns what they can expect to go wrong into one line."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from app.cli import admin, dev, models, services, status
+from models import imports
 from models.errors import Refusal, Unavailable
 from models.settings import SettingError
 
+MODULES = ("services", "admin", "status", "models", "dev")  # the quickest to import come first
 
-class Explaining(click.Group):
+
+def _commands() -> Iterator[click.Command]:
+    for module in MODULES:
+        yield from imports.when_needed(f"app.cli.{module}").COMMANDS
+
+
+class Commands(click.Group):
+    def list_commands(self, _: click.Context) -> list[str]:
+        return sorted(str(command.name) for command in _commands())
+
+    def get_command(self, _: click.Context, name: str) -> click.Command | None:
+        return next((command for command in _commands() if command.name == name), None)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -20,11 +34,7 @@ class Explaining(click.Group):
         context.exit(1)
 
 
-@click.group(
-    cls=Explaining,
-    commands=[dev.dev, *services.COMMANDS, status.status, models.models, *admin.COMMANDS],
-    context_settings={"max_content_width": 100},
-)
+@click.group(cls=Commands, context_settings={"max_content_width": 100})
 @click.version_option(package_name="turnkeep")
 def turnkeep() -> None:
     """Runs AI agent turns durably: each one ends exactly once, whatever crashes."""

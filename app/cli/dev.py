@@ -20,7 +20,7 @@ from app.cli.services import port_option
 from models import catalog
 from models.access import api_keys, credentials, signing_keys
 from models.access.apps import app_id
-from models.storage import migrations
+from models.storage import migrating
 from models.storage.database import Database
 
 APP = "dev"
@@ -50,7 +50,7 @@ def dev(port: int, data_dir: Path | None) -> None:
         os.environ.setdefault("TURNKEEP_DRAIN_SECONDS", "2")
         os.environ.setdefault("TURNKEEP_LOG_LEVEL", "warning")
         catalog.cataloged()
-        migrations.migrate(postgres.url)
+        migrating.migrate(postgres.url)
         with opened_database() as db:
             owner = app_id(db, APP, create=True)
             key = _api_key(db, owner, "runtime", directory / "api-key")
@@ -130,3 +130,6 @@ curl -sSN {url}/v1/invocations \\
   -d '{{"agent_key": "demo", "idempotency_key": "'"$RANDOM-$(date +%s)"'", "input": "Say hello.",
        "spec": {spec}}}'
 """
+
+
+COMMANDS = [dev]

@@ -36,3 +36,6 @@ def check(model: str) -> None:
     click.echo(f"{failures} failed." if failures else "Everything works.")
     if failures:
         raise SystemExit(1)
+
+
+COMMANDS = [models]

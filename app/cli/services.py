@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from models import imports
 from models.settings import SettingError, settings
 
 FIRING_SECONDS = 50  # of one sweep, which cron may run every minute
@@ -44,9 +45,9 @@ def _prepare() -> None:
 @click.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
-    from models.storage import migrations
+    from models.storage import migrating
 
-    click.echo(f"The schema is at {migrations.migrate(settings().database_url)}.")
+    click.echo(f"The schema is at {migrating.migrate(settings().database_url)}.")
 
 
 @click.command()
@@ -62,14 +63,15 @@ def serve(host: str, port: int, processes: int) -> None:
 @click.command()
 def worker() -> None:
     """Run turns, deliveries and upkeep. Start more for more capacity."""
-    from celery.exceptions import SecurityWarning
+    with imports.for_good():
+        from celery.exceptions import SecurityWarning
 
-    from tasks.celery_app import create_celery
-    from tasks.runtime import Runtime
-    from tasks.service import Worker
-    from tasks.worker.process import CeleryWorker
+        from tasks.celery_app import create_celery
+        from tasks.runtime import Runtime
+        from tasks.service import Worker
+        from tasks.worker.process import CeleryWorker
 
-    _prepare()
+        _prepare()
     warnings.simplefilter("ignore", SecurityWarning)  # about pickle under root; we accept only JSON
     name = f"turnkeep-{os.getpid()}@{socket.gethostname()}"
     options = {"without_gossip": True, "without_mingle": True, "redirect_stdouts": False}

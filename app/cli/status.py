@@ -90,3 +90,6 @@ def status(here: str | None) -> None:
         click.echo(f"{'ok' if line.is_fine else 'FAIL':4}  {line.subject:10}  {line.finding}")
     if not all(line.is_fine for line in lines):
         raise SystemExit(1)
+
+
+COMMANDS = [status]

@@ -10,6 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import Request, RequestParser
 
 from app.http.gunicorn_worker import Worker
+from models import imports
 
 OPTIONS = {
     "worker_connections": 50_000,
@@ -43,11 +44,7 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from tasks.telemetry.collector import tune_collector
-        from wsgi import app
-
-        tune_collector()
-        return app
+        return imports.when_needed("wsgi").app
 
 
 if __name__ == "__main__":

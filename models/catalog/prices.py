@@ -4,9 +4,9 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from genai_prices.data_snapshot import get_snapshot
 from msgspec import Struct, structs
 
+from models import imports
 from models.domain.usage import Cost, Usage
 
 MILLION = 1_000_000
@@ -33,8 +33,9 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
 
 def look_up(provider: str, model_id: str, day: date) -> tuple[Prices | None, int | None]:
     """A model's prices and context window, as far as genai-prices knows them."""
+    snapshot = imports.when_needed("genai_prices.data_snapshot").get_snapshot()
     try:
-        _, model = get_snapshot().find_provider_model(model_id, None, _PROVIDER_IDS[provider], None)
+        _, model = snapshot.find_provider_model(model_id, None, _PROVIDER_IDS[provider], None)
     except LookupError:
         return None, None
     listed = model.get_prices(datetime.combine(day, time(12), UTC))

@@ -1,70 +1,20 @@
-"""Migrating the database, and checking that it has been."""
+"""Whether the database has been migrated."""
 
-import time
 from functools import cache
 from importlib.resources import files
 
-import psycopg2
 import sqlalchemy as sa
-import structlog
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from models.errors import Refusal, Unavailable
-from models.storage.connections import Connector
 from models.storage.database import Database
 from models.storage.queries import Id, Query
-
-log = structlog.get_logger()
-
-MIGRATION_LOCK = 0x7475726E6B656570
-LOCK_PATIENCE, RETRY_SECONDS = "500ms", 1
-
-
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-    return config
 
 
 @cache
 def known_versions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
-
-
-def migrate(url: str) -> str:
-    """One step a transaction, each under a lock, so that two machines can run it at once."""
-    engine = sa.create_engine(
-        "postgresql+psycopg2://",
-        creator=Connector(url).connect,
-        poolclass=sa.NullPool,
-        isolation_level="READ COMMITTED",
-    )
-    while True:
-        try:
-            with engine.begin() as connection:
-                if not _take_step(connection):
-                    return known_versions()[0]
-        except sa.exc.OperationalError as error:
-            if not isinstance(error.orig, psycopg2.errors.LockNotAvailable | psycopg2.errors.DeadlockDetected):
-                raise Unavailable(str(error.orig)) from None
-            log.info("a table is busy; the migration will try again")
-            time.sleep(RETRY_SECONDS)
-
-
-def _take_step(connection: sa.Connection) -> bool:
-    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-    if not is_behind(MigrationContext.configure(connection).get_current_revision()):
-        return False
-    # Turns queue behind a statement that waits for a lock, so it soon gives up.
-    connection.execute(sa.select(sa.func.set_config("lock_timeout", LOCK_PATIENCE, True)))
-    config = _config()
-    config.attributes["connection"] = connection
-    command.upgrade(config, "+1")
-    return True
+    """Newest first. A script is named for its revision, so that this needs no Alembic, which is slow to import."""
+    scripts = (files("migrations") / "versions").iterdir()
+    return sorted((script.name.partition("_")[0] for script in scripts if script.name.endswith(".py")), reverse=True)
 
 
 def version(db: Database) -> str | None:

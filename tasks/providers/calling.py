@@ -48,7 +48,7 @@ def _ask(clients: Clients, prompt: Prompt, draft: Draft) -> Reply:
     draft.request_checksum = request.checksum
     if prompt.protocol == "echo":
         return echo.reply(prompt, draft)
-    with clients.lend(prompt.account) as client, exchange(client, request) as events:
+    with clients.lend(prompt.account) as client, exchange(client, prompt.account.endpoint, request) as events:
         return ADAPTERS[prompt.protocol].read(events, prompt, draft)
 
 

@@ -9,16 +9,16 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from urllib.request import getproxies
 
-import anthropic
 import gevent
 import httpx2
-import openai
 from gevent.pool import Group
 
-from models import catalog
+from models import catalog, imports
+from models.access.credentials import platform_key
+from models.catalog import Provider
 from models.domain.pacing import breathe
 from models.settings import provider_settings
 from tasks.providers.account import Account
@@ -33,7 +33,11 @@ WORKSPACE_HEADER = "anthropic-workspace-id"
 OPENAI_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 ACCOUNT_HEADERS = (*OPENAI_HEADERS, WORKSPACE_HEADER, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 
-Client = anthropic.Anthropic | anthropic.AnthropicBedrock | anthropic.AnthropicVertex | openai.OpenAI | httpx2.Client
+Client: TypeAlias = Any  # of an SDK, or for Gemini of httpx
+
+
+def sdk(endpoint: Provider) -> Any:
+    return imports.when_needed("anthropic" if endpoint.protocol == "anthropic" else "openai")
 
 
 class Idle(NamedTuple):
@@ -48,9 +52,12 @@ class Clients:
         self._keyring = Keyring(self._running)
 
     def start(self) -> None:
-        for provider in catalog.installed().values():
+        """Imports what the operator's own providers need, since an import in the middle of a turn stalls them all."""
+        for name, provider in catalog.installed().items():
             if provider.platform:
-                cloud(provider.platform)  # an import in the middle of one turn would stall them all
+                cloud(provider.platform)
+            if platform_key(name) and provider.protocol not in ("gemini", "echo"):
+                sdk(provider)
         self._running.spawn(self._keep_closing_unused)
 
     def stop(self) -> None:
@@ -107,14 +114,14 @@ def _build(account: Account, credential: Credential | None, tls: ssl.SSLContext)
     if endpoint.protocol == "anthropic":
         is_ambient_account = account.provider == "anthropic" and account.is_operators and not platform
         ambient = [] if is_ambient_account else _custom_headers("ANTHROPIC_CUSTOM_HEADERS")
-        options["default_headers"] = dict.fromkeys(ambient, anthropic.omit) | headers
+        options["default_headers"] = dict.fromkeys(ambient, sdk(endpoint).omit) | headers
         if platform:
             return platform.claude(endpoint, credential, **options, open_telemetry=False)
-        return anthropic.Anthropic(api_key=api_key, **options, open_telemetry=False)
+        return sdk(endpoint).Anthropic(api_key=api_key, **options, open_telemetry=False)
     is_ambient_account = account.provider == "openai" and account.is_operators and not platform
     ambient = [] if is_ambient_account else [*OPENAI_HEADERS, *_custom_headers("OPENAI_CUSTOM_HEADERS")]
-    options["default_headers"] = dict.fromkeys(ambient, openai.omit) | headers
-    return openai.OpenAI(api_key=api_key, **options)
+    options["default_headers"] = dict.fromkeys(ambient, sdk(endpoint).omit) | headers
+    return sdk(endpoint).OpenAI(api_key=api_key, **options)
 
 
 def _headers(account: Account) -> dict[str, str]:

@@ -5,16 +5,16 @@ The SDKs' typed request and event models cost more than the rest of a turn, so t
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
-import anthropic
 import gevent
 import httpx2
 import msgspec
-import openai
 
+from models.catalog import Provider
 from models.codec import Json
 from tasks.providers import complaints
-from tasks.providers.clients import Client
+from tasks.providers.clients import Client, sdk
 from tasks.providers.clouds.keyring import cloud
 from tasks.providers.failures import Cause, Complaint, ProviderError
 from tasks.providers.wire import DONE, Request, parse
@@ -24,11 +24,11 @@ LAST_BYTES_SECONDS = 0.05
 
 
 @contextmanager
-def exchange(client: Client, request: Request) -> Iterator[Iterator[Json]]:
+def exchange(client: Client, endpoint: Provider, request: Request) -> Iterator[Iterator[Json]]:
     """Yields the reply's events. A fault of the network or the provider is a ProviderError; a bug of ours is not."""
-    with closing(_send(client, request)) as response:
+    with closing(_send(client, endpoint, request)) as response:
         try:
-            events = _events(response, isinstance(client, anthropic.AnthropicBedrock))
+            events = _events(response, (endpoint.platform, endpoint.protocol) == ("bedrock", "anthropic"))
             yield events
         except ProviderError as error:
             error.complaint = msgspec.structs.replace(error.complaint, request_id=_about(response).request_id)
@@ -47,24 +47,40 @@ def _about(response: httpx2.Response) -> Complaint:
     return Complaint(request_id=complaints.request_id(response.headers))
 
 
-def _send(client: Client, request: Request) -> httpx2.Response:
-    path, body, headers = request.path, request.encoded, request.headers
+def _send(client: Client, endpoint: Provider, request: Request) -> httpx2.Response:
     try:
-        if not isinstance(client, httpx2.Client):
-            return client.post(path, content=body, cast_to=httpx2.Response, stream=True, options={"headers": headers})
-        response = client.send(client.build_request("POST", path, content=body, headers=headers), stream=True)
-        if not response.is_success:
-            response.read()
-        return response.raise_for_status()
-    except (anthropic.APIStatusError, openai.APIStatusError, httpx2.HTTPStatusError) as error:
-        refusal, words = error.response, ""
-        with suppress(httpx2.ResponseNotRead):
-            words = refusal.text
-        raise complaints.from_response(refusal.status_code, words, refusal.headers) from None
-    except (anthropic.APIConnectionError, openai.APIConnectionError) as error:
-        raise _network_fault(error.__cause__ or error) from None
+        return (
+            _send_plainly(client, request)
+            if endpoint.protocol == "gemini"
+            else _send_by(sdk(endpoint), client, request)
+        )
     except httpx2.HTTPError as error:
         raise _network_fault(error) from None
+
+
+def _send_plainly(client: httpx2.Client, request: Request) -> httpx2.Response:
+    built = client.build_request("POST", request.path, content=request.encoded, headers=request.headers)
+    if not (response := client.send(built, stream=True)).is_success:
+        response.read()
+        raise _refusal(response)
+    return response
+
+
+def _send_by(library: Any, client: Client, request: Request) -> httpx2.Response:
+    options = {"headers": request.headers}
+    try:
+        return client.post(request.path, content=request.encoded, cast_to=httpx2.Response, stream=True, options=options)
+    except library.APIStatusError as error:
+        raise _refusal(error.response) from None
+    except library.APIConnectionError as error:
+        raise _network_fault(error.__cause__ or error) from None
+
+
+def _refusal(response: httpx2.Response) -> ProviderError:
+    words = ""
+    with suppress(httpx2.ResponseNotRead):
+        words = response.text
+    return complaints.from_response(response.status_code, words, response.headers)
 
 
 def _network_fault(error: BaseException) -> ProviderError:

@@ -1,18 +1,18 @@
 """Finds the credential of each call to a cloud."""
 
-from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 from gevent.pool import Group
 
+from models import imports
 from models.catalog.providers import Platform
 from tasks.providers.account import Account
 from tasks.providers.clouds.credentials import Credential, Renewer
 from tasks.providers.failures import Cause, ProviderError
 
 
-def cloud(platform: Platform) -> ModuleType:
-    return import_module(f"tasks.providers.clouds.{platform}")
+def cloud(platform: Platform) -> Any:
+    return imports.when_needed(f"tasks.providers.clouds.{platform}")
 
 
 class Keyring:

@@ -1,12 +1,14 @@
 """A turn's MCP servers. One session with each serves all of its calls, across waits where the server allows."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import gevent
 from cryptography.fernet import InvalidToken
 from gevent.lock import Semaphore
 from msgspec import json
 
+from models import imports
 from models.access import crypto
 from models.codec import Json, dumps
 from models.domain.spec import McpServer
@@ -16,7 +18,10 @@ from tasks.tools.mcp import results
 from tasks.tools.mcp.loop import Mcp
 from tasks.tools.mcp.projection import MAX_TOOLS, Projection, project
 from tasks.tools.mcp.results import Kept
-from tasks.tools.mcp.session import McpSession, SessionLost, Ticket, say_goodbye
+from tasks.tools.mcp.tickets import SessionLost, Ticket, say_goodbye
+
+if TYPE_CHECKING:
+    from tasks.tools.mcp.session import McpSession
 
 RESTARTED = "[The server had ended its session. This call ran in a new one, without the state of earlier calls.]"
 
@@ -97,11 +102,12 @@ class McpServers:
     def _all_tickets(self) -> dict[str, Ticket]:
         return self._tickets | {name: ticket for name, session in self._sessions.items() if (ticket := session.ticket)}
 
-    def _session(self, name: str) -> McpSession:
+    def _session(self, name: str) -> "McpSession":
         with self._connecting:
             if name not in self._sessions or self._sessions[name].is_broken:
                 ticket = self._all_tickets().get(name)
-                self._sessions[name] = McpSession(self._mcp, self._servers[name], self._headers.get(name, {}), ticket)
+                connect = imports.when_needed("tasks.tools.mcp.session").McpSession
+                self._sessions[name] = connect(self._mcp, self._servers[name], self._headers.get(name, {}), ticket)
         return self._sessions[name]
 
     def _listing(self, name: str) -> list[Json] | Exception:

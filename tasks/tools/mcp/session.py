@@ -1,7 +1,7 @@
 """One session with a remote MCP server, through the official SDK and the egress guard."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import anyio
@@ -14,35 +14,21 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.types import Implementation, InitializeResult, ServerCapabilities, Tool
-from msgspec import Struct
 
 from models.codec import Json, encode, most_values
 from models.domain.pacing import breathe
 from models.domain.spec import McpServer
 from models.ids import new_id
-from tasks.egress.client import Egress
-from tasks.egress.errors import EgressFailed, EgressRefused, in_words
+from tasks.egress.errors import EgressFailed, in_words
 from tasks.egress.transports import Fault
 from tasks.tools.mcp.density import Counted
 from tasks.tools.mcp.loop import Mcp
+from tasks.tools.mcp.tickets import SESSION_HEADER, SessionLost, Ticket
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES, MAX_LISTED_TOOLS = 16 << 20, 10_000
 MAX_LISTING_BYTES, BYTES_A_VALUE = 32 << 20, 64  # in memory, of all its pages
-GOODBYE_SECONDS = 2
-SESSION_HEADER = "mcp-session-id"
-
-
-class Ticket(Struct, frozen=True):
-    """What another worker needs to carry on in a server's session."""
-
-    session_id: str
-    protocol_version: str
-
-
-class SessionLost(EgressFailed):
-    """The server no longer knows the session, and so has not run the request."""
 
 
 class _WithUniqueIds(JSONRPCDispatcher[Any]):
@@ -210,10 +196,3 @@ def _explained(error: BaseException) -> Exception:
         else:
             return EgressFailed(in_words(error))
     return error.reason
-
-
-def say_goodbye(egress: Egress, server: McpServer, headers: dict[str, str], ticket: Ticket) -> None:
-    """Lets the server free the session. One that is not told forgets it in time."""
-    headers = headers | {SESSION_HEADER: ticket.session_id, "mcp-protocol-version": ticket.protocol_version}
-    with suppress(EgressRefused, EgressFailed):
-        egress.request("DELETE", server.url, headers=headers, seconds=GOODBYE_SECONDS, max_bytes=1024)
