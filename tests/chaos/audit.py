@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import groupby
 
+from tests.chaos import erasures
 from tests.chaos.client import PATIENCE_SECONDS
 from tests.chaos.installation import SERVICES
+from tests.support import mcp_server
 
 
 async def read_back(run, installation, receiver, host):
@@ -25,6 +27,10 @@ async def read_back(run, installation, receiver, host):
             logged[entry.get("invocation_id")][entry["event"]] += 1
             if entry.get("exception"):
                 run.tracebacks.append(f"{name}: {entry['event']}: {_summary(entry['exception'])}")
+    mcp_runs = defaultdict(dict)
+    for tag, calls in mcp_server.CALLS.items():
+        mcp_runs[str(tag).rpartition("-")[0]][tag] = len(calls)
+    await asyncio.to_thread(erasures.look_for_traces, installation.stack, run.erasures)
     for ticker in run.tickers:
         ticker.fired_at = sorted(datetime.fromisoformat(turn["schedule"]["fired_at"]) for turn in by_key[ticker.key])
     for session in run.sessions:
@@ -32,6 +38,7 @@ async def read_back(run, installation, receiver, host):
             await _read_session(session, host)
             for turn in (turn for turn in session.turns if turn.acks):
                 turn.invocations, turn.ledger, turn.logged = by_key[turn.plan.key], ledger[turn.id], logged[turn.id]
+                turn.mcp_runs = mcp_runs[turn.plan.key]
                 turn.callbacks = receiver.accepted["callback", turn.plan.key]
                 turn.notifications = receiver.accepted["notify", turn.plan.key]
                 turn.model_calls = await model_calls(installation, host, turn)

@@ -6,7 +6,7 @@ from itertools import count
 
 import aiohttp
 
-from tests.chaos import audit, plans, tickers
+from tests.chaos import audit, erasures, plans, tickers
 from tests.chaos.client import PATIENCE_SECONDS, STUCK, Client
 from tests.chaos.faults import Faults
 from tests.chaos.host import Host
@@ -16,12 +16,12 @@ from tests.chaos.records import Run, Session, Turn
 CLIENTS = 32
 
 
-async def drive(installation, receiver, seed, pace):
+async def drive(installation, receiver, seed, pace, faults=Faults):
     headers = {"Authorization": f"Bearer {installation.key}"}
     options = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout()}
     async with receiver.listening(), aiohttp.ClientSession(headers=headers, **options) as http:
         host = Host(http, {name: installation.stack.url(name) for name in APIS})
-        return await Driver(installation, receiver, host, seed, pace).run()
+        return await Driver(installation, receiver, host, seed, pace).run(faults(installation, host))
 
 
 async def _in_parallel(work, items):
@@ -40,12 +40,13 @@ class Driver:
         self.installation, self.receiver, self.host, self.seed, self.pace = installation, receiver, host, seed, pace
         self.record = Run()
 
-    async def run(self):
-        record, faults = self.record, Faults(self.installation, self.host)
+    async def run(self, faults):
+        record = self.record
         assert not await self._idle_services("before"), "the installation did not start"
-        record.tickers = await tickers.start(self.host)
         self.pace.begin()
-        await asyncio.gather(faults.inflict(self.seed, self.pace), _in_parallel(self._converse, count()))
+        await asyncio.gather(
+            faults.inflict(self.seed, self.pace), _in_parallel(self._converse, count()), self._schedule_and_erase()
+        )
         await _in_parallel(self._carry_on, iter(record.sessions))
         idle = await self._idle_services("after")
         await tickers.pause(self.host, record.tickers)
@@ -57,11 +58,17 @@ class Driver:
         record.server_errors = self.host.server_errors
         return record
 
+    async def _schedule_and_erase(self):
+        if self.installation.has_new_features:
+            self.record.tickers = await tickers.start(self.host)
+            self.record.erasures = await erasures.keep_erasing(self.host, self.receiver, self.seed, self.pace)
+
     async def _converse(self, number):
         session = Session(f"s{number}")
+        kinds = plans.KINDS if self.installation.has_new_features else plans.RELEASED_KINDS
         async with asyncio.TaskGroup() as conversation:
             live = []
-            for plan in plans.conversation(self.seed, session.key):
+            for plan in plans.conversation(self.seed, session.key, self.receiver, kinds):
                 if plan.kind != "queue":
                     await asyncio.gather(*live)
                 if any(turn.surprise for turn in session.turns):
@@ -83,7 +90,7 @@ class Driver:
         elif plan.kind == "edit":
             members = {"replaces": session.turns[-1].id}
         session.turns.append(turn := Turn(plan, replaces=members.get("replaces")))
-        return Client(self.host, turn, plan.request(session.key, self.receiver.url, **members), self.receiver)
+        return Client(self.host, turn, plan.request(session.key, self.receiver, **members), self.receiver)
 
     async def _run(self, client):
         await client.run()

@@ -10,7 +10,7 @@ from itertools import cycle, islice
 
 import redis
 
-from tests.chaos.installation import APIS, LEASE_SECONDS, WORKERS
+from tests.chaos.installation import APIS, LEASE_SECONDS, REMOTE, WORKERS
 from tests.support import misbehaviour
 
 TARGETS = {
@@ -31,7 +31,11 @@ TARGETS = {
     "flush_redis": ("redis",),
     "cut_redis_connections": ("redis",),
     "drop_client_streams": ("clients",),
+    "part_from_postgres": REMOTE,
+    "part_from_redis": REMOTE,
+    "part_from_both": REMOTE,
 }
+LONG = ("freeze_worker", "part_from_postgres", "part_from_redis", "part_from_both")  # often longer than a lease
 
 
 def schedule(seed):
@@ -41,7 +45,7 @@ def schedule(seed):
     next_of = {targets: cycle(targets) for targets in TARGETS.values()}
     while True:
         for kind in chance.sample(list(TARGETS), len(TARGETS)):
-            leases = chance.uniform(0.7, 2) if kind == "freeze_worker" else chance.uniform(0.1, 1.3)
+            leases = chance.uniform(0.7, 2) if kind in LONG else chance.uniform(0.1, 1.3)
             yield kind, next(next_of[TARGETS[kind]]), leases * LEASE_SECONDS
 
 
@@ -124,6 +128,15 @@ class Faults:
     async def cut_redis_connections(self, *_):
         for kind in ("normal", "pubsub"):
             await self._tell_redis("CLIENT", "KILL", "TYPE", kind)
+
+    async def part_from_postgres(self, name, seconds):
+        await self._misbehave(self.installation.links[name]["DATABASE_URL"].cut(), seconds)
+
+    async def part_from_redis(self, name, seconds):
+        await self._misbehave(self.installation.links[name]["REDIS_URL"].cut(), seconds)
+
+    async def part_from_both(self, *fault):
+        await asyncio.gather(self.part_from_postgres(*fault), self.part_from_redis(*fault))
 
     async def drop_client_streams(self, *_):
         self.host.drop_streams()

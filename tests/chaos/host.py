@@ -26,7 +26,7 @@ class Host:
         while True:
             with suppress(aiohttp.ClientError):
                 async with await self._open(method, path, may_refuse, json=body, params=query) as reply:
-                    return orjson.loads(await reply.read()) if reply.ok else None
+                    return orjson.loads(await reply.read() or b"null") if reply.ok else None
             self.unknown_outcomes += 1
             await asyncio.sleep(RETRY_PAUSE_SECONDS)
 

@@ -21,9 +21,13 @@ class Pace:
             return self._turns_begun / self._turns
         return (time.monotonic() - self._began_at) / self._seconds
 
+    @property
+    def is_over(self):
+        return self.is_abandoned or self.progress >= 1
+
     def take_turn(self):
         """Whether another turn may begin."""
-        if self.is_abandoned or self.progress >= 1:
+        if self.is_over:
             return False
         self._turns_begun += 1
         return True

@@ -7,13 +7,17 @@ from msgspec import Struct
 from tests.delegation.support import agent, asking
 from tests.support.api import LOOKUP, calling, script_text, turn_body
 
-KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2, "stop": 2, "queue": 3, "edit": 1}
-KINDS |= {"approval": 2, "claim": 2, "delegate": 2, "abandon": 1, "scheduled": 2}
+RELEASED_KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2, "fetch": 1, "mcp": 1}
+KINDS = RELEASED_KINDS | {"stop": 2, "queue": 3, "edit": 1, "approval": 2, "claim": 2}
+KINDS |= {"delegate": 2, "abandon": 1, "scheduled": 2}
+FETCH, UNSAFE, READ_ONLY = "nvoken_fetch", "s__add", "s__look"
 TOOL_ROUNDS = {
     "tools": [["lookup"], ["lookup", "lookup"], ["lookup", "ask"]],
     "approval": [["pay"], ["pay", "pay"]],
     "claim": [["lookup"], ["lookup", "lookup"]],
     "callback": [["ask"], ["ask", "ask"]],
+    "fetch": [[FETCH], [FETCH, FETCH], [FETCH, "lookup"]],
+    "mcp": [[UNSAFE], [UNSAFE, READ_ONLY], [UNSAFE, "lookup"]],
 }
 DELEGATING = ("delegate", "abandon")  # nobody answers the children of the second, so only its end can end them
 # One entry for each try that fails. The last outlasts the retries.
@@ -38,27 +42,31 @@ class Plan(Struct):
         """The last repeats, as when a nudge makes the turn go on."""
         return self.steps[min(index, len(self.steps) - 1)]
 
-    def request(self, session_key, receiver_url, **members):
-        ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver_url}/callback/{self.key}"}}
-        pay = ask | {"name": "pay", "approval": "required"}
-        notify = {"url": f"{receiver_url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
-        fallbacks = [{"provider": "anthropic", "id": "claude-opus-4-8"}] if self.has_fallback else []
-        limits = {"max_iterations": 20}
-        helpers = [agent(tools=[LOOKUP, agent(tools=[LOOKUP])], limits=limits)] if self.kind in DELEGATING else []
-        return turn_body(
-            self.input,
-            spec={"tools": [LOOKUP, ask, pay, *helpers], "limits": limits, "fallback_models": fallbacks},
-            idempotency_key=self.key,
-            session_key=session_key,
-            metadata={"key": self.key},
-            notify=notify,
-            **members,
-        )
+    def request(self, session_key, receiver, **members):
+        notify = {"url": f"{receiver.url}/notify/{self.key}", "events": ["invocation.waiting", "invocation.settled"]}
+        members |= {"idempotency_key": self.key, "metadata": {"key": self.key}, "notify": notify}
+        naming = {"session_key": session_key} if session_key else {}
+        return turn_body(self.input, spec=self._spec(receiver), **naming, **members)
+
+    def _spec(self, receiver):
+        ask = LOOKUP | {"name": "ask", "mode": "callback", "callback": {"url": f"{receiver.url}/callback/{self.key}"}}
+        spec = {"tools": [LOOKUP, ask], "limits": {"max_iterations": 20}}
+        if self.kind == "approval":
+            spec["tools"].append(ask | {"name": "pay", "approval": "required"})
+        elif self.kind in DELEGATING:
+            spec["tools"].append(agent(tools=[LOOKUP, agent(tools=[LOOKUP])], limits=spec["limits"]))
+        elif self.kind == "fetch":
+            spec["tools"].append({"name": FETCH, "mode": "builtin"})
+        elif self.kind == "mcp":
+            spec["mcp_servers"] = [{"name": "s", "url": receiver.mcp_url, "allowed_tools": ["add", "look"]}]
+        if self.has_fallback:
+            spec["fallback_models"] = [{"provider": "anthropic", "id": "claude-opus-4-8"}]
+        return spec
 
 
-def conversation(seed, session_key):
+def conversation(seed, session_key, receiver, kinds=KINDS):
     chance = random.Random(f"{seed}/{session_key}")
-    return [_plan(chance, f"{session_key}-{number}") for number in range(chance.randint(1, 8))]
+    return [_plan(chance, f"{session_key}-{number}", receiver, kinds) for number in range(chance.randint(1, 8))]
 
 
 def undisturbed(key):
@@ -74,11 +82,21 @@ def _child(chance, kind, depth):
     return script_text(steps=steps)
 
 
-def _plan(chance, key):
-    [kind] = chance.choices(list(KINDS), list(KINDS.values()))
+def _give_inputs(chance, key, steps, receiver):
+    """Each call that a worker makes has a name of its own, by which the far end and the checker know it."""
+    for number, call in enumerate(call for step in steps for call in step.get("tools", ())):
+        if call["name"] == FETCH:
+            call["input"] = {"url": f"{receiver.url}/page/{key}-{number}"}
+        elif call["name"] in (UNSAFE, READ_ONLY):
+            call["input"] = {"tag": f"{key}-{number}", "a": number, "b": 100, "seconds": chance.choice([0, 0.1, 0.5])}
+
+
+def _plan(chance, key, receiver, kinds):
+    [kind] = chance.choices(list(kinds), list(kinds.values()))
     rounds = TOOL_ROUNDS.get(kind) or TOOL_ROUNDS["tools"]
     count = chance.randint(1, 3) if kind in TOOL_ROUNDS else 0 if kind == "plain" else chance.randint(0, 1)
     steps = [calling(*chance.choice(rounds)) for _ in range(count)] + [{}]
+    _give_inputs(chance, key, steps, receiver)
     if kind in DELEGATING:
         steps.insert(0, asking(*(_child(chance, kind, depth=2) for _ in range(chance.randint(1, 3)))))
     for index, step in enumerate(steps):
@@ -86,5 +104,5 @@ def _plan(chance, key):
         if chance.random() < FAILING_SHARE:
             step["fail"] = chance.choice(FAILURES)
     hang_ups = chance.sample(range(1, 25), chance.randint(0, 3))
-    follows_session, has_fallback = chance.random() < 0.4, chance.random() < 0.3
+    follows_session, has_fallback = chance.random() < 0.4, kinds is KINDS and chance.random() < 0.3
     return Plan(key, kind, steps, chance.randint(1, 6), hang_ups, follows_session, has_fallback)

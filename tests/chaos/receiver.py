@@ -1,4 +1,4 @@
-"""The host's TLS endpoint for callbacks and notifications. It is a little slow, and refuses some first attempts."""
+"""The host's TLS endpoint for callbacks, notifications, pages and MCP. It is slow, and at times refuses."""
 
 import asyncio
 import random
@@ -10,6 +10,7 @@ import trustme
 from aiohttp import web
 
 from app.cli.local_servers import free_port
+from tests.support.mcp_server import mcp_server
 
 REFUSED_SHARE = 0.05
 LONGEST_PAUSE_SECONDS = 0.1
@@ -17,6 +18,10 @@ LONGEST_PAUSE_SECONDS = 0.1
 
 def callback_answer(call_id):
     return f"the callback's answer to {call_id}"
+
+
+def page_text(name):
+    return f"the page named {name}."
 
 
 class Receiver:
@@ -30,14 +35,20 @@ class Receiver:
         self.authority.issue_cert("127.0.0.1").configure_cert(tls)
         server = web.Application()
         server.router.add_post("/{kind}/{key}", self._receive)
+        server.router.add_get("/page/{name}", self._serve_page)
         runner = web.AppRunner(server, access_log=None, handler_cancellation=True)
         await runner.setup()
         try:
             await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
             self.url = f"https://127.0.0.1:{port}"
-            yield
+            with mcp_server(self.authority.issue_cert("localhost"), json_response=False) as self.mcp_url:
+                yield
         finally:
             await runner.cleanup()
+
+    async def _serve_page(self, request):
+        await asyncio.sleep(self._chance.uniform(0, LONGEST_PAUSE_SECONDS))
+        return web.Response(text=page_text(request.match_info["name"]))
 
     async def _receive(self, request):
         body = await request.json()

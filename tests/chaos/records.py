@@ -46,6 +46,7 @@ class Turn(Struct):
     replacements: list[dict] = []  # the changes that say so, which are not among the others
     nudges: list[dict] = []
     model_calls: list[dict] = []
+    mcp_runs: dict[str, int] = {}  # by the call's tag
     ledger: list[dict] = []
     logged: Counter[str] = field(default_factory=Counter)  # the workers' log events about it
 
@@ -94,7 +95,14 @@ class Ticker(Struct):
     fired_at: list[datetime] = []  # by its turns
 
 
+class Erasure(Struct):
+    mark: str  # which is in all that its conversation stored
+    how: str
+    left_in: list[str] = []  # tables
+
+
 class Run(Struct):
+    erasures: list[Erasure] = []
     tickers: list[Ticker] = []
     sessions: list[Session] = []
     faults: Counter[str] = field(default_factory=Counter)

@@ -5,6 +5,7 @@ from collections import Counter
 from tests.chaos.checks.endings import lost_leases
 from tests.chaos.checks.money import paid_calls
 from tests.chaos.checks.outside import late_calls
+from tests.chaos.checks.worker_tools import worker_calls
 
 SHOWN_OF_EACH_CHECK = 10
 
@@ -19,6 +20,7 @@ def figures(run):
         "by ending": _tally(Counter(turn.ending for turn in turns)),
         "children": _tally(Counter(one["invocation"]["status"] for turn in turns for one in turn.descendants)),
         "firings": sum(bool(turn.firing) for turn in turns) + sum(len(ticker.fired_at) for ticker in run.tickers),
+        "erasures": _tally(Counter(erasure.how for erasure in run.erasures)),
         "faults": f"{run.faults.total()}: {_tally(run.faults)}",
         "lost leases": sum(len(lost_leases(turn)) for turn in turns),
         "model calls": f"{calls.total()}: {_tally(calls)}",
@@ -26,6 +28,7 @@ def figures(run):
         "ledger": _ledger(turns),
         "messages": sum(len(turn.messages) for turn in turns),
         "tool results": sum(len(turn.accepted_results) for turn in turns),
+        "fetch and MCP": _tally(Counter(call["name"] for turn in turns for call in worker_calls(turn))),
         "nudges": _tally(Counter(nudge["status"] for turn in turns for nudge in turn.nudges)),
         "callbacks": _deliveries([body for turn in turns for body in turn.callbacks]),
         "notifications": _deliveries([body for turn in turns for body in turn.notifications]),

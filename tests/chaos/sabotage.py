@@ -85,6 +85,30 @@ def fire_twice(directory):
     schedules.record = record_but_the_first
 
 
+def mix_up_pages(_):
+    """A worker gives every fetch the page of its first."""
+    from tasks.tools.fetch import Fetcher
+
+    fetch, first = Fetcher.fetch, {}
+    Fetcher.fetch = lambda fetcher, url: fetch(fetcher, first.setdefault("url", url))
+
+
+def repeat_mcp_calls(_):
+    """As a client would that took a slow answer for a lost one."""
+    from tasks.tools.mcp.servers import McpServers
+
+    call = McpServers.call
+    McpServers.call = lambda *arguments: call(*arguments) and call(*arguments)
+
+
+def keep_erased_specs(_):
+    from sqlalchemy import true
+
+    from models.storage import erasure
+
+    erasure._is_used = true()
+
+
 # Each fault, and the check that must notice it.
 SABOTAGES = {
     "fence": (remove_fence, "ended_once"),
@@ -92,6 +116,9 @@ SABOTAGES = {
     "orphans": (leave_orphans, "no_orphans"),
     "twins": (start_children_twice, "children_started_and_heard_once"),
     "firing": (fire_twice, "fired_once"),
+    "pages": (mix_up_pages, "worker_tools_answered"),
+    "mcp": (repeat_mcp_calls, "unsafe_calls_ran_once"),
+    "erasure": (keep_erased_specs, "erased_for_good"),
 }
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.chaos import checks
-from tests.chaos.records import Ticker, Turn
+from tests.chaos.receiver import page_text
+from tests.chaos.records import Erasure, Ticker, Turn
 from tests.chaos.sample import answers, billed, changes, model_call, says, sound_run
 
 
@@ -45,7 +46,23 @@ def fire(turn, *times):
     turn.invocations[:] = [turn.invocations[0] | {"schedule": {"key": turn.plan.key, "fired_at": at}} for at in times]
 
 
+def add(turn, result, runs=1):
+    turn.messages[1]["content"][2].update(name="s__add", input={"tag": "t", "a": 1, "b": 2})
+    turn.messages[3]["content"][0]["content"], turn.mcp_runs = result, {"t": runs}
+
+
+def fetch(turn, page):
+    turn.messages[1]["content"][2].update(name="nvoken_fetch", input={"url": "https://localhost/page/a"})
+    turn.messages[3]["content"][0]["content"] = page_text(page)
+
+
 DOCTORED = {
+    "worker_tools_answered": {
+        "another page": lambda turn: fetch(turn, "b"),
+        "another sum": lambda turn: add(turn, {"content": [says("4")]}),
+        "unknown for no reason": lambda turn: add(turn, {"code": "outcome_unknown"}),
+    },
+    "unsafe_calls_ran_once": {"twice": lambda turn: add(turn, {"content": [says("3")]}, runs=2)},
     "children_started_and_heard_once": {
         "never started": delegate,
         "started twice": lambda turn: delegate(turn, "completed", "completed"),
@@ -160,6 +177,11 @@ DOCTORED = {
     "replies_expected": {"a 404": lambda turn: setattr(turn, "surprise", "answered 404")},
 }
 ALLOWED = {
+    "worker_tools_answered": {
+        "its page": lambda turn: fetch(turn, "a"),
+        "its sum": lambda turn: add(turn, {"content": [says("3")]}),
+        "died in it": lambda turn: (add(turn, {"code": "outcome_unknown"}), lose_lease(turn, 2)),
+    },
     "children_started_and_heard_once": {"answered": lambda turn: delegate(turn, "completed")},
     "fired_once": {"once": lambda turn: fire(turn, "noon")},
     "ending_has_cause": {
@@ -223,6 +245,12 @@ def test_a_minute_that_is_missed_or_doubled_fails(minutes, is_sound):
     run, (first, *fired_at) = sound_run(), (datetime(2027, 1, 1, minute=minute) for minute in [0, *minutes])
     run.tickers.append(Ticker("t", first, first + timedelta(minutes=2.5), fired_at))
     assert (checks.violations(run) == []) == is_sound
+
+
+def test_a_trace_of_what_was_erased_fails():
+    run = sound_run()
+    run.erasures += [Erasure("a", "user"), Erasure("b", "tenant", left_in=["specs"])]
+    assert [violation[:2] for violation in checks.violations(run)] == [("erased_for_good", "b")]
 
 
 def test_a_broken_service_fails():

@@ -57,6 +57,7 @@ async def _call_tool(context, parameters):
     seen.append(context.request.headers.get("authorization"))
     while len(seen) < arguments.get("company", 0):
         await anyio.sleep(0.01)
+    await anyio.sleep(arguments.get("seconds", 0))
     if parameters.name == "add":
         total = arguments["a"] + arguments["b"]
         return types.CallToolResult(content=[types.TextContent(text=str(total))], structured_content={"sum": total})

@@ -22,8 +22,9 @@ class Installation(Stack):
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def start(self, *names):
-        super().start(*names, command=self.command, cwd=self.directory)  # 0.1.0 would load our celeryconfig.py
+    def start(self, *names, **settings):
+        """Not in the working tree, whose celeryconfig.py 0.1.0 would load."""
+        super().start(*names, command=self.command, cwd=self.directory, **settings)
 
     def stop(self, name):
         self.processes[name].send_signal(signal.SIGTERM)

@@ -3,7 +3,18 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.chaos.checks import children, conversations, endings, firings, money, outside, tools, transcripts
+from tests.chaos.checks import (
+    children,
+    conversations,
+    endings,
+    erasures,
+    firings,
+    money,
+    outside,
+    tools,
+    transcripts,
+    worker_tools,
+)
 
 OF_TURNS = [
     endings.one_turn_per_key,
@@ -19,6 +30,8 @@ OF_TURNS = [
     conversations.stop_kept_preview,
     tools.approvals_kept,
     tools.leased_once,
+    worker_tools.worker_tools_answered,
+    worker_tools.unsafe_calls_ran_once,
     money.replies_in_ledger,
     money.nothing_billed_twice,
     children.children_started_and_heard_once,
@@ -45,6 +58,8 @@ def violations(run):
     found += [Violation("replies_expected", "API", error) for error in run.server_errors]
     for ticker in run.tickers:
         found += _apply([firings.fired_every_minute], ticker, ticker.key)
+    for erasure in run.erasures:
+        found += _apply([erasures.erased_for_good], erasure, erasure.mark)
     for session in run.sessions:
         found += _apply(OF_SESSIONS, session, session.key)
         for turn in session.turns:

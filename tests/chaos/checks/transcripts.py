@@ -2,6 +2,7 @@
 
 import re
 
+from tests.chaos.checks.worker_tools import worker_calls
 from tests.chaos.receiver import callback_answer
 from tests.chaos.records import text
 
@@ -45,6 +46,7 @@ def tool_results_kept(turn):
         if stored.get(call_id) != content:
             yield f"the accepted result of {call_id} is stored as {stored.get(call_id)!r}"
     checked_apart = {*turn.accepted_results, *(call["id"] for call in calls if call["name"] == "helper")}
+    checked_apart |= {call["id"] for call in worker_calls(turn)}
     for call_id, content in stored.items():
         if call_id not in checked_apart and not _is_accounted_for(turn, call_id, content):
             yield f"nobody gave {call_id} the result {content!r}"
