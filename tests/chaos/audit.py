@@ -22,6 +22,7 @@ async def read_back(run, installation, receiver, host):
         async for page in host.pages("/v1/usage/records", limit=1000):
             for record in page["items"]:
                 ledger[record["invocation_id"]].append(record)
+    run.billed_to_no_turn = ledger[None]
     for name in SERVICES:
         for entry in _log_entries(installation.stack.log(name)):
             logged[entry.get("invocation_id")][entry["event"]] += 1

@@ -10,7 +10,7 @@ from tests.support.api import LOOKUP, calling, script_text, turn_body
 RELEASED_KINDS = {"plain": 3, "tools": 3, "callback": 2, "nudge": 2, "cancel": 2, "replay": 2, "fetch": 1, "mcp": 1}
 KINDS = RELEASED_KINDS | {"stop": 2, "queue": 3, "edit": 1, "approval": 2, "claim": 2}
 KINDS |= {"delegate": 2, "abandon": 1, "scheduled": 2}
-FETCH, UNSAFE, READ_ONLY = "nvoken_fetch", "s__add", "s__look"
+FETCH, UNSAFE, READ_ONLY = "nvoken_fetch", "s__meet", "s__look"
 TOOL_ROUNDS = {
     "tools": [["lookup"], ["lookup", "lookup"], ["lookup", "ask"]],
     "approval": [["pay"], ["pay", "pay"]],
@@ -36,7 +36,7 @@ class Plan(Struct):
 
     @property
     def input(self):
-        return script_text(tag=self.key, steps=self.steps, numbered=True)
+        return script_text(tag=self.key, steps=self.steps, numbered=True, stray_key="unset")  # as 0.1.0 sent
 
     def step(self, index):
         """The last repeats, as when a nudge makes the turn go on."""
@@ -58,7 +58,7 @@ class Plan(Struct):
         elif self.kind == "fetch":
             spec["tools"].append({"name": FETCH, "mode": "builtin"})
         elif self.kind == "mcp":
-            spec["mcp_servers"] = [{"name": "s", "url": receiver.mcp_url, "allowed_tools": ["add", "look"]}]
+            spec["mcp_servers"] = [{"name": "s", "url": receiver.mcp_url, "allowed_tools": ["meet", "look"]}]
         if self.has_fallback:
             spec["fallback_models"] = [{"provider": "anthropic", "id": "claude-opus-4-8"}]
         return spec
@@ -88,7 +88,11 @@ def _give_inputs(chance, key, steps, receiver):
         if call["name"] == FETCH:
             call["input"] = {"url": f"{receiver.url}/page/{key}-{number}"}
         elif call["name"] in (UNSAFE, READ_ONLY):
-            call["input"] = {"tag": f"{key}-{number}", "a": number, "b": 100, "seconds": chance.choice([0, 0.1, 0.5])}
+            call["input"] = {
+                "tag": f"{key}-{number}",
+                "answer": f"{key}-{number}",
+                "seconds": chance.choice([0, 0.1, 0.5]),
+            }
 
 
 def _plan(chance, key, receiver, kinds):

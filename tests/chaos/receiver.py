@@ -10,7 +10,7 @@ import trustme
 from aiohttp import web
 
 from app.cli.local_servers import free_port
-from tests.support.mcp_server import mcp_server
+from tests.support.mcp_server import CALLS, mcp_server
 
 REFUSED_SHARE = 0.05
 LONGEST_PAUSE_SECONDS = 0.1
@@ -27,6 +27,7 @@ def page_text(name):
 class Receiver:
     def __init__(self, seed):
         self.authority, self._chance, self._seen = trustme.CA(), random.Random(seed), set()
+        CALLS.clear()
         self.accepted = defaultdict(list)  # by "callback" or "notify", and the turn's key
 
     @asynccontextmanager

@@ -102,6 +102,7 @@ class Erasure(Struct):
 
 
 class Run(Struct):
+    billed_to_no_turn: list[dict] = []
     erasures: list[Erasure] = []
     tickers: list[Ticker] = []
     sessions: list[Session] = []

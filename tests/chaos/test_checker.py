@@ -46,8 +46,8 @@ def fire(turn, *times):
     turn.invocations[:] = [turn.invocations[0] | {"schedule": {"key": turn.plan.key, "fired_at": at}} for at in times]
 
 
-def add(turn, result, runs=1):
-    turn.messages[1]["content"][2].update(name="s__add", input={"tag": "t", "a": 1, "b": 2})
+def meet(turn, result, runs=1):
+    turn.messages[1]["content"][2].update(name="s__meet", input={"tag": "t", "answer": "3"})
     turn.messages[3]["content"][0]["content"], turn.mcp_runs = result, {"t": runs}
 
 
@@ -59,10 +59,10 @@ def fetch(turn, page):
 DOCTORED = {
     "worker_tools_answered": {
         "another page": lambda turn: fetch(turn, "b"),
-        "another sum": lambda turn: add(turn, {"content": [says("4")]}),
-        "unknown for no reason": lambda turn: add(turn, {"code": "outcome_unknown"}),
+        "another answer": lambda turn: meet(turn, {"content": [says("4")]}),
+        "unknown for no reason": lambda turn: meet(turn, {"code": "outcome_unknown"}),
     },
-    "unsafe_calls_ran_once": {"twice": lambda turn: add(turn, {"content": [says("3")]}, runs=2)},
+    "unsafe_calls_ran_once": {"twice": lambda turn: meet(turn, {"content": [says("3")]}, runs=2)},
     "children_started_and_heard_once": {
         "never started": delegate,
         "started twice": lambda turn: delegate(turn, "completed", "completed"),
@@ -179,8 +179,8 @@ DOCTORED = {
 ALLOWED = {
     "worker_tools_answered": {
         "its page": lambda turn: fetch(turn, "a"),
-        "its sum": lambda turn: add(turn, {"content": [says("3")]}),
-        "died in it": lambda turn: (add(turn, {"code": "outcome_unknown"}), lose_lease(turn, 2)),
+        "its answer": lambda turn: meet(turn, {"content": [says("3")]}),
+        "died in it": lambda turn: (meet(turn, {"code": "outcome_unknown"}), lose_lease(turn, 2)),
     },
     "children_started_and_heard_once": {"answered": lambda turn: delegate(turn, "completed")},
     "fired_once": {"once": lambda turn: fire(turn, "noon")},

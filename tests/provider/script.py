@@ -69,7 +69,7 @@ class Exchange:
         self.input_tokens, tag = request.content_length // 4, script.get("tag")
         if self.input_tokens > script.get("window", self.input_tokens):
             fault = f"prompt is too long: {self.input_tokens} tokens > {script['window']} maximum"
-        self.fault = fault
+        self.fault, self.keys = fault, presented_keys(request.headers) - {script.get("stray_key")}
         if "summary" in script and not body.get("tools"):
             index, step = "summary", script["summary"]
         else:
@@ -86,7 +86,7 @@ class Exchange:
             self.record = {
                 "step": index,
                 "at": time.time(),
-                "key": min(presented_keys(request.headers), default=None),
+                "key": min(self.keys, default=None),
                 "headers": {name.lower(): value for name, value in request.headers.items()},
                 "port": request.transport.get_extra_info("peername")[1],
                 "body": body,
@@ -100,7 +100,7 @@ class Exchange:
     def ready_response(self):
         """A refusal, or a stream that the step gives whole."""
         step, failure = self.step, self.failure
-        if len(presented_keys(self.request.headers)) != 1:
+        if len(self.keys) != 1:
             return refusal(401, "exactly one credential is required")
         if self.fault:
             return refusal(400, self.fault)

@@ -66,7 +66,7 @@ async def _call_tool(context, parameters):
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content={"result": text})
     if parameters.name == "shoot":
         return types.CallToolResult(content=[types.ImageContent(data=SCREENSHOT, mime_type="image/jpeg")])
-    text = parameters.name
+    text = arguments.get("answer", parameters.name)
     if parameters.name == "visit":  # which answers with all the pages that its session has seen
         pages = PAGES[context.request.headers["mcp-session-id"]]
         pages.append(arguments["page"])

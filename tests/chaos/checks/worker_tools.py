@@ -12,8 +12,7 @@ def worker_calls(turn):
 def _is_its_answer(call, content):
     if call["name"] == FETCH:
         return isinstance(content, str) and page_text(call["input"]["url"].rpartition("/")[2]) in content
-    answer = str(call["input"]["a"] + call["input"]["b"]) if call["name"] == UNSAFE else "look"
-    return isinstance(content, dict) and content.get("content") == [{"type": "text", "text": answer}]
+    return isinstance(content, dict) and content.get("content") == [{"type": "text", "text": call["input"]["answer"]}]
 
 
 def worker_tools_answered(turn):
