@@ -19,8 +19,10 @@ async def events(response):
                 yield orjson.loads(data)
 
 
-async def admit(http, url, prompt, tools=False, **members):
+async def admit(http, url, prompt, tools=False, given=None, **members):
     spec = {"model": MODEL} | ({"tools": [LOOKUP], "limits": {"max_iterations": 100}} if tools else {})
+    if given:
+        spec |= given | {"tools": [tool | {"mode": "host"} for tool in given["tools"]]}
     body = {"agent_key": "bench", "idempotency_key": uuid.uuid4().hex, "input": prompt, "spec": spec, **members}
     async with http.post(f"{url}/v1/invocations", json=body) as reply:
         assert reply.status == 202, await reply.text()

@@ -12,6 +12,20 @@ import psutil
 CALL = {"tools": [{"name": "lookup", "input": {"id": "o-1"}}]}
 PROVIDER_WAIT_MS = 50
 STAMP_DIGITS = 16
+INPUT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string", "description": "The ID of the record, as the customer gave it."},
+        "status": {"type": "string", "enum": ["open", "paid", "shipped", "returned"]},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 100, "description": "The most rows to return."},
+        "fields": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["id"],
+}
+TOOLS = [
+    {"name": name, "description": f"Runs {name} on the shop's records. " * 5, "input_schema": INPUT_SCHEMA}
+    for name in ("lookup", *(f"tool_{number}" for number in range(19)))
+]
 
 
 def cpu_seconds(pids):
@@ -74,6 +88,17 @@ class Load:
         """Five host-tool round trips a turn."""
         await closed_loop(clients, 10, lambda: self.one(*[CALL] * 5, {"deltas": 20}, tools=True))
 
+    distant = latency
+
+    async def realistic(self, clients=16):
+        """Twenty tools, of which one is called, and 8 KB of instructions that differ each time."""
+
+        async def one():
+            instructions = f"The customer is {uuid.uuid4().hex}. " + "Be brief, and kind. " * 400
+            await self.one(CALL, {"deltas": 60}, given={"instructions": instructions, "tools": TOOLS})
+
+        await closed_loop(clients, 10, one)
+
     async def history(self, _earlier=None, turns=50):
         for _ in range(turns):
             await self.one({"deltas": 60}, session=self.session)
@@ -109,7 +134,9 @@ async def measure(system, workload):
     return {
         "cpu_ms": round(sum(by_process.values()), 2),
         "turns_per_s": round(count / seconds, 1),
-        "added_ms": round(quantile(load.first_ms, 50) - PROVIDER_WAIT_MS, 2) if name == "latency" else None,
+        "added_ms": round(quantile(load.first_ms, 50) - PROVIDER_WAIT_MS, 2)
+        if name in ("latency", "distant")
+        else None,
         "lag_p99_ms": round(quantile(load.lag_ms, 99), 1),
         "previewed": round(sum(load.previewed) / count, 3),
         "by_process": by_process,

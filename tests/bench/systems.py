@@ -2,10 +2,12 @@
 
 import importlib
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import requests
@@ -13,7 +15,8 @@ import requests
 from app.cli import local_servers
 from app.cli.local_servers import Postgres, Redis, free_port
 from tests.bench import adapter
-from tests.support.stack import Stack, provider_settings, scratch_directory
+from tests.support.relay import relay
+from tests.support.stack import COMMAND, Stack, provider_settings, scratch_directory
 
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON, PEER_PROCESSES = "3.12", 2
@@ -48,12 +51,31 @@ class System:
 
 
 @contextmanager
-def turnkeep(provider_url, postgres_options=(), **settings):
-    settings |= provider_settings(provider_url)
-    with Stack.running("serve", "worker", "beat", settings=settings, postgres_options=postgres_options) as stack:
+def _server_urls(postgres, redis, round_trip):
+    with ExitStack() as held:
+        urls = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}
+        yield {
+            name: held.enter_context(relay(url, round_trip / 2)).url if round_trip else url
+            for name, url in urls.items()
+        }
+
+
+@contextmanager
+def _on_our_stack(services, command, provider_url, postgres_options=(), round_trip=0, **settings):
+    with (
+        Stack.running(settings=settings | provider_settings(provider_url), postgres_options=postgres_options) as stack,
+        _server_urls(stack.postgres, stack.redis, round_trip) as urls,
+    ):
+        stack.start(*services, command=command, **urls)
         processes = stack.processes | {"postgres": stack.postgres.process, "redis": stack.redis.process}
         pids = {name: process.pid for name, process in processes.items()}
         yield System(adapter.turn, stack.url(), pids, stack.cli("keys", "create", "--app", "bench"), stack)
+
+
+turnkeep = partial(_on_our_stack, ("serve", "worker", "beat"), COMMAND)
+floor = partial(
+    _on_our_stack, ("serve", "worker"), [sys.executable, "-m", "gevent.monkey", "--module", "tests.bench.floor"]
+)
 
 
 def _install(name):
@@ -67,7 +89,7 @@ def _install(name):
 
 
 @contextmanager
-def peer(name, provider_url):
+def peer(name, provider_url, round_trip=0, **more_settings):
     environment, (module, own_settings) = _install(name), PEER_SETTINGS[name]
     with scratch_directory() as directory, ExitStack() as running:
         postgres, redis = Postgres(directory), Redis(directory)
@@ -76,7 +98,8 @@ def peer(name, provider_url):
         redis.start()
         running.callback(redis.stop)
         # Nothing is inherited, so no ambient key or tracing endpoint reaches the peer.
-        settings = own_settings | {"HOME": str(directory), "DATABASE_URL": postgres.url, "REDIS_URL": redis.url}
+        settings = own_settings | more_settings | {"HOME": str(directory)}
+        settings |= running.enter_context(_server_urls(postgres, redis, round_trip))
         settings |= {"ANTHROPIC_BASE_URL": provider_url, "ANTHROPIC_API_KEY": "none", "OTEL_SDK_DISABLED": "true"}
         pids, urls = {"postgres": postgres.process.pid, "redis": redis.process.pid}, []
         for index in range(PEER_PROCESSES):
@@ -95,5 +118,6 @@ def peer(name, provider_url):
         yield System(importlib.import_module(f"tests.bench.peers.{name}.adapter").turn, ",".join(urls), pids)
 
 
-def start(name, provider_url):
-    return turnkeep(provider_url) if name == "turnkeep" else peer(name, provider_url)
+def start(name, provider_url, **options):
+    """`round_trip` is the seconds to Postgres or Redis and back. The other options are settings."""
+    return {"turnkeep": turnkeep, "floor": floor}.get(name, partial(peer, name))(provider_url, **options)

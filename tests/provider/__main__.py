@@ -1,3 +1,6 @@
+"""`python -m tests.provider PORT [CERTIFICATE]`"""
+
+import ssl
 import sys
 
 import uvloop
@@ -36,4 +39,7 @@ server.add_routes(
     ]
 )
 options = {"access_log": None, "print": None, "backlog": 4096, "handler_cancellation": True, "shutdown_timeout": 0.1}
+if sys.argv[2:]:
+    options["ssl_context"] = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    options["ssl_context"].load_cert_chain(sys.argv[2])
 web.run_app(server, host="127.0.0.1", port=int(sys.argv[1]), loop=uvloop.new_event_loop(), **options)

@@ -51,12 +51,12 @@ def scratch_directory():
 
 
 @contextmanager
-def scripted_provider():
+def scripted_provider(*certificate_file):
     port = free_port()
-    process = local_servers.spawn([sys.executable, "-m", "tests.provider", str(port)], cwd=ROOT)
+    process = local_servers.spawn([sys.executable, "-m", "tests.provider", str(port), *certificate_file], cwd=ROOT)
     try:
         wait_for_port(process, port)
-        yield f"http://127.0.0.1:{port}"
+        yield f"{'https' if certificate_file else 'http'}://127.0.0.1:{port}"
     finally:
         local_servers.stop(process)
 

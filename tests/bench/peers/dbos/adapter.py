@@ -8,10 +8,10 @@ import orjson
 ROTATION = itertools.count()
 
 
-async def turn(http, url, prompt, on_text, session=None, tools=False):
+async def turn(http, url, prompt, on_text, session=None, tools=False, given=None):
     bases, result = url.split(","), None
     path = f"{bases[next(ROTATION) % len(bases)]}/turns/{uuid.uuid4().hex}"
-    async with http.put(path, json={"prompt": prompt, "session": session, "tools": tools}) as reply:
+    async with http.put(path, json={"prompt": prompt, "session": session, "tools": tools, "given": given}) as reply:
         assert reply.status == 200, await reply.text()
         async for line in reply.content:
             if not line.startswith(b"data:"):

@@ -78,7 +78,7 @@ async def history(session):
 
 
 @DBOS.step()
-async def call_model(session, messages, tools):
+async def call_model(session, messages, tools, given):
     earlier = await history(session) if session else []  # read here, so that it is not checkpointed every turn
     stream = await claude.messages.create(
         model="claude-sonnet-5",
@@ -86,6 +86,7 @@ async def call_model(session, messages, tools):
         stream=True,
         messages=earlier + messages,
         **({"tools": [LOOKUP]} if tools else {}),
+        **({"system": given["instructions"], "tools": given["tools"]} if given else {}),
     )
     blocks = []
     async with previews() as send:
@@ -116,10 +117,10 @@ async def save(session, messages):
 
 
 @DBOS.workflow()
-async def run_turn(session, prompt, tools):
+async def run_turn(session, prompt, tools, given):
     messages = [{"role": "user", "content": prompt}]
     while True:
-        content = await call_model(session, messages, tools)
+        content = await call_model(session, messages, tools, given)
         messages.append({"role": "assistant", "content": content})
         calls = [block for block in content if block["type"] == "tool_use"]
         if not calls:
@@ -167,6 +168,7 @@ class Turn(BaseModel):
     prompt: str
     session: str | None = None
     tools: bool = False
+    given: dict | None = None
 
 
 class Result(BaseModel):
@@ -175,7 +177,7 @@ class Result(BaseModel):
 
 async def start(key, turn):
     with SetWorkflowID(key):
-        return await DBOS.start_workflow_async(run_turn, turn.session, turn.prompt, turn.tools)
+        return await DBOS.start_workflow_async(run_turn, turn.session, turn.prompt, turn.tools, turn.given)
 
 
 async def through_redis(key, turn):
