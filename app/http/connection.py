@@ -32,7 +32,8 @@ class Connection(gevent.socket.socket):
             self._expects_head, self._head = False, data
         elif whole := self._head + data:
             self._head = b""
-            super().sendall(whole, flags)
+            if (sent := self.send(whole, flags)) < len(whole):  # gevent's sendall begins with a system call of its own
+                super().sendall(memoryview(whole)[sent:], flags)
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         breathe()  # gevent gives way only when there is nothing to read

@@ -1,7 +1,9 @@
 """A stream's inbox."""
 
+import time
 from typing import Literal
 
+import gevent
 from gevent.event import Event
 
 from tasks.bus.signals import Notice, Preview
@@ -19,15 +21,16 @@ def size(item: Item) -> int:
 
 
 class Listener:
-    __slots__ = ("has_mail", "inbox", "inbox_bytes", "is_due", "key_digest", "session_id", "steps", "wants_previews")
-
     def __init__(self, session_id: str, key_digest: str, wants_previews: bool) -> None:
         self.session_id, self.key_digest, self.wants_previews = session_id, key_digest, wants_previews
         self.steps = 0  # how far its stream has got
         self.is_due = False  # whether previews may be on their way
         self.inbox: list[Item] = []
         self.inbox_bytes = 0
-        self.has_mail = Event()
+        self.has_mail, self._alarm = Event(), gevent.get_hub().loop.timer(0)
+
+    def close(self) -> None:
+        self._alarm.close()
 
     def put(self, item: Item) -> None:
         """A client that does not read loses previews, never durable frames."""
@@ -40,8 +43,13 @@ class Listener:
         self.inbox_bytes += size(item)
         self.has_mail.set()
 
-    def take(self, timeout: float) -> list[Item]:
-        self.has_mail.wait(timeout)
+    def take(self, until: float) -> list[Item]:
+        """It may return early with nothing, since to set an alarm anew for each delta would be costly."""
+        if not self.has_mail.is_set() and (seconds := until - time.monotonic()) > 0:
+            if not self._alarm.active:
+                self._alarm = gevent.get_hub().loop.timer(seconds)
+                self._alarm.start(self.has_mail.set)
+            self.has_mail.wait()
         self.has_mail.clear()
         items, self.inbox, self.inbox_bytes = self.inbox, [], 0
         return items

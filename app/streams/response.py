@@ -51,8 +51,8 @@ def _chunks(hub: Hub, listener: Listener, stream: Stream, encoder: Encoder) -> I
             listener.steps = stream.position.steps
             listener.is_due = listener.wants_previews and stream.expects_previews
             keep_alive_at = sent_at + hub.keepalive_seconds
-            patience = 0 if opening else min(keep_alive_at, rotate_at) - time.monotonic()
-            _feed(hub, stream, ["read"] if stream.is_behind else listener.take(patience))
+            until = 0 if opening else min(keep_alive_at, rotate_at)
+            _feed(hub, stream, ["read"] if stream.is_behind else listener.take(until))
             now = time.monotonic()
             if now >= rotate_at:
                 stream.ending = stream.ending or "rotate"
@@ -69,6 +69,7 @@ def _chunks(hub: Hub, listener: Listener, stream: Stream, encoder: Encoder) -> I
         yield opening + _encoded(stream, encoder)
     finally:
         hub.remove(listener)
+        listener.close()
 
 
 def _encoded(stream: Stream, encoder: Encoder) -> bytes:

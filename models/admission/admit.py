@@ -96,6 +96,7 @@ class Admissions:
             turn.first_sequence = admitted.append("user", [*notes, *content]).sequence
             admitted.move_to("queued")
         self._commit(change, turn, occasion)
+        self._store.keep_spec(turn.spec_id, request.spec_as_sent, request.spec)
         return Admission(turn, change.now, admitted)
 
     def _input(self, session: Session, request: TurnRequest, found: Found) -> list[InputBlock]:

@@ -145,6 +145,11 @@ class Store:
         if not change.is_empty or change.session.version == 0:
             commit(self.db, change)
 
+    def keep_spec(self, spec_id: str, as_sent: Json, parsed: Spec) -> None:
+        """One that this process has in hand, and is about to need."""
+        if spec_id not in self._specs:
+            self._specs[spec_id] = StoredSpec(as_sent, parsed)
+
     def _stored_spec(self, spec_id: str) -> StoredSpec:
         if not (stored := self._specs.get(spec_id)):
             if not (snapshot := self.db.first(_SPEC, id=spec_id)):

@@ -1,6 +1,6 @@
 """A Session's history as the model should see it, kept between turns so that each message is read and encoded once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -151,9 +151,10 @@ class Contexts:
         self._recent.pop(session_id, None)
 
     @contextmanager
-    def borrowed(self, session: Session) -> Iterator[Context]:
+    def borrowed(self, session: Session, is_turn_live: Callable[[], bool]) -> Iterator[Context]:
         """Out of the cache while in use, so that a worker that has lost its turn cannot disturb its successor's."""
         context = self._recent.pop(session.id, None) or Context()
         yield context
-        if session.sequence > 1 and _weight(context) <= KEPT_BYTES:  # many Sessions never have a second segment
+        may_go_on = session.sequence > 1 or is_turn_live()  # many Sessions never have a second segment
+        if may_go_on and _weight(context) <= KEPT_BYTES:
             self._recent[session.id] = context

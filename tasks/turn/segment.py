@@ -40,7 +40,7 @@ def run_segment(kit: Kit, run: Checkpoints, share: Share) -> None:
     run.write(partial(leases.claim, token=run.lease.token, spec=spec))
     run.lease.is_claimed = True
     if run.is_ours:
-        with _span(run.turn), kit.contexts.borrowed(run.session) as context:
+        with _span(run.turn), kit.contexts.borrowed(run.session, lambda: run.turn.is_live) as context:
             Segment(kit, run, share, spec, context).run()
 
 

@@ -13,8 +13,6 @@ from tests.chaos.host import Host
 from tests.chaos.installation import APIS, SERVICES, WORKERS
 from tests.chaos.records import Run, Session, Turn
 
-CLIENTS = 32
-
 
 async def drive(installation, receiver, seed, pace, faults=Faults):
     headers = {"Authorization": f"Bearer {installation.key}"}
@@ -24,7 +22,7 @@ async def drive(installation, receiver, seed, pace, faults=Faults):
         return await Driver(installation, receiver, host, seed, pace).run(faults(installation, host))
 
 
-async def _in_parallel(work, items):
+async def _in_parallel(clients, work, items):
     """Each client takes the next item, until they run out or `work` returns False."""
 
     async def client():
@@ -32,7 +30,7 @@ async def _in_parallel(work, items):
             if await work(item) is False:
                 return
 
-    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+    await asyncio.gather(*(client() for _ in range(clients)))
 
 
 class Driver:
@@ -45,9 +43,11 @@ class Driver:
         assert not await self._idle_services("before"), "the installation did not start"
         self.pace.begin()
         await asyncio.gather(
-            faults.inflict(self.seed, self.pace), _in_parallel(self._converse, count()), self._schedule_and_erase()
+            faults.inflict(self.seed, self.pace),
+            _in_parallel(self.pace.clients, self._converse, count()),
+            self._schedule_and_erase(),
         )
-        await _in_parallel(self._carry_on, iter(record.sessions))
+        await _in_parallel(self.pace.clients, self._carry_on, iter(record.sessions))
         idle = await self._idle_services("after")
         await tickers.pause(self.host, record.tickers)
         await self._let_deliveries_finish()

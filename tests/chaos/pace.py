@@ -3,12 +3,12 @@
 import asyncio
 import time
 
-SECONDS_BETWEEN_FAULTS = 2.4
+CLIENTS, SECONDS_BETWEEN_FAULTS = 32, 2.4
 
 
 class Pace:
-    def __init__(self, seconds, turns, faults):
-        self._seconds, self._turns = seconds, turns
+    def __init__(self, seconds, turns, faults, clients=CLIENTS):
+        self._seconds, self._turns, self.clients = seconds, turns, clients
         self.faults = int(seconds / SECONDS_BETWEEN_FAULTS) if faults is None else faults
         self._turns_begun, self.is_abandoned = 0, False
 
