@@ -1,4 +1,4 @@
-# A whole installation on one machine. docs/deployment.md says how to write the .env file that it needs.
+# A whole installation on one machine. docs/how-to/deployment.md says how to write the .env file that it needs.
 name: turnkeep
 
 x-turnkeep: &turnkeep

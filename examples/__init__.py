@@ -1,1 +1,1 @@
-"""Short programs built on the client. docs/examples.md says how to run each."""
+"""Short programs built on the client. docs/how-to/examples.md says how to run each."""

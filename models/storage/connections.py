@@ -16,11 +16,18 @@ from models.sockets import is_readable
 DEFAULTS = {"fallback_application_name": "turnkeep", "keepalives_idle": "30", "tcp_user_timeout": "10000"}
 CONNECT_SECONDS = 2
 MARGIN_SECONDS = 1  # for Postgres to say that it has given a statement up
+# Postgres logs a statement that fails, and its rows, which hold what people wrote. Not every role may forbid that.
+DISCREET = "SET LOCAL log_min_error_statement = panic; SET LOCAL log_error_verbosity = terse; "
+MAY_BE_DISCREET = (
+    "SELECT has_parameter_privilege('log_min_error_statement', 'SET')"
+    " AND has_parameter_privilege('log_error_verbosity', 'SET')"
+)
 
 
 class Connection(extensions.connection):
     prepared: set[str]
     opened_at: float
+    is_discreet = False
     patience: float | None = None  # the longest that a statement may take
 
     @property
@@ -32,7 +39,8 @@ class Cursor(extensions.cursor):
     def execute(self, statement: str, parameters: Any = None) -> None:
         """Postgres must give up too: a backend that waits for a lock does not notice that its client has gone."""
         if patience := self.connection.patience:  # with each statement, since a pooler shares its sessions
-            statement = f"SET LOCAL statement_timeout = {int(patience * 1000)}; {statement}"
+            discretion = DISCREET if self.connection.is_discreet else ""
+            statement = f"{discretion}SET LOCAL statement_timeout = {int(patience * 1000)}; {statement}"
         super().execute(statement, parameters)
 
 
@@ -63,10 +71,12 @@ class Connector:
             try:
                 with gevent.Timeout(self._seconds if self._seconds > 0 else None, _too_slow()):
                     made: Connection = psycopg2.connect(connection_factory=Connection, cursor_factory=Cursor, **target)
+                    made.autocommit = True
+                    (asking := made.cursor()).execute(MAY_BE_DISCREET)
             except psycopg2.OperationalError as error:
                 failures.append(str(error))
             else:
-                made.autocommit = True
+                [made.is_discreet] = asking.fetchone()
                 made.prepared, made.opened_at, made.patience = set(), time.monotonic(), patience
                 self._last_reached = target
                 return made

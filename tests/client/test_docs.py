@@ -64,12 +64,12 @@ def test_the_keyless_model_that_the_docs_name_exists(sync_client):
 def test_a_customers_life(run_samples, admin, monkeypatch, tmp_path):
     monkeypatch.setenv("TURNKEEP_API_KEY", admin.key)
     monkeypatch.chdir(tmp_path)
-    printed = run_samples("docs/customers.md")[1]
+    printed = run_samples("docs/how-to/customers.md")[1]
     assert re.fullmatch(r"claude-sonnet-5: 1 calls, \$0\.000[1-9]", printed.pop(3))
     assert printed == ["ok", "spend_cap_reached", "tenant_byok", "2 Sessions erased", "[None, None]"]
     assert "Say hello." in (tmp_path / "acme.jsonl").read_text()
 
 
 def test_the_backend_of_a_browsers_chat(run_samples, api):
-    token = run_samples("docs/browsers.md")[0]["token_for"]("ann")
+    token = run_samples("docs/how-to/web-chat.md")[0]["token_for"]("ann")
     assert Api(api.url, token).get("/v1/ui/chats")["items"] == []

@@ -1,4 +1,4 @@
-"""Provider `local` against a real model server, where LOCAL_MODEL_URL names one. See docs/local-models.md."""
+"""Provider `local` against a real model server, where LOCAL_MODEL_URL names one. See docs/how-to/local-models.md."""
 
 import os
 

@@ -16,7 +16,7 @@ from tests.support.environment import only_settings
 from tests.support.mcp_server import mcp_server
 from tests.support.stack import ROOT
 
-PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])}
 REQUESTS = [sample for text in PAGES.values() for sample in re.findall(r"```json request\n(.*?)```", text, re.DOTALL)]
 
 
@@ -37,11 +37,8 @@ def test_every_setting_is_listed_with_its_default():
 
 def leaves(command, name):
     if isinstance(command, click.Group):
-        return {
-            key: value
-            for child in command.commands
-            for key, value in leaves(command.commands[child], f"{name} {child}").items()
-        }
+        children = (command.get_command(None, child) for child in command.list_commands(None))
+        return {key: value for child in children for key, value in leaves(child, f"{name} {child.name}").items()}
     return {name: ", ".join(option.opts[0] for option in command.params if isinstance(option, click.Option))}
 
 
@@ -70,6 +67,15 @@ def test_the_readmes_request_streams_an_answer(api):
     script = f"TURNKEEP_API_KEY={api.key}\n{command.replace('http://127.0.0.1:8000', api.url)}"
     streamed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=30).stdout
     assert "output_text.delta" in streamed and "You said: Say hello." in streamed
+
+
+@pytest.mark.infrastructure
+def test_the_first_guide_runs_a_tool_and_prints_the_answer(api):
+    _, *steps = re.findall(r"```sh\n(.*?)```", PAGES[ROOT / "docs/how-to/first-agent.md"], re.DOTALL)
+    asked = json.dumps(Script({"tools": [{"name": "order_status", "input": {}}]}, {"say": "It has shipped."}).text)
+    script = f"TURNKEEP_URL={api.url} TURNKEEP_API_KEY={api.key}\n" + "".join(steps)
+    command = ["sh", "-ec", script.replace('"Where is order 1042?"', asked)]
+    assert subprocess.check_output(command, text=True, timeout=60).endswith("\nIt has shipped.\n")
 
 
 @pytest.mark.parametrize(

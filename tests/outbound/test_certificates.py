@@ -17,7 +17,7 @@ from tests.support.api import Script, calling
 from tests.support.peers import https_server
 from tests.support.stack import ROOT, eventually
 
-[RECIPE] = re.findall(r"```sh\n(openssl req .*?)```", (ROOT / "docs/fetch-and-mcp.md").read_text(), re.DOTALL)
+[RECIPE] = re.findall(r"```sh\n(openssl req .*?)```", (ROOT / "docs/how-to/private-ca.md").read_text(), re.DOTALL)
 WITHOUT_KEY_USAGE = re.sub(r"-addext keyUsage=\S+", "", RECIPE)
 
 

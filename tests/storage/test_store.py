@@ -4,6 +4,7 @@ from contextlib import closing
 
 import psycopg2
 import pytest
+import sqlalchemy as sa
 
 from models.domain.blocks import Text
 from models.domain.spec import parse_spec
@@ -13,14 +14,14 @@ from models.rules import leases, lifecycle
 from models.storage import renewals
 from models.storage.commit import Unwritable
 from models.storage.connections import wait_cooperatively
-from models.storage.database import DatabaseFault
+from models.storage.database import Database, DatabaseFault
 from tasks.fitness import Fitness
 from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.kit import Kit
 from tasks.turn.turns import Turns
 from tasks.worker.drain import Drain
 from tasks.worker.heartbeat import Heartbeat, Lease
-from tests.support.api import Script, turn_body
+from tests.support.api import Script, turn_body, unique
 
 SPEC = parse_spec(turn_body()["spec"])
 
@@ -166,3 +167,16 @@ def test_a_connection_that_is_not_ours_works_beside_the_wait_callback(stack):
         assert stack.sql("SELECT 1 FROM pg_sleep(0.01)") == [(1,)]
     finally:
         psycopg2.extensions.set_wait_callback(None)
+
+
+@pytest.mark.parametrize("may", [True, False])
+def test_a_statement_that_fails_is_kept_out_of_postgres_log_by_any_role_that_may_ask(stack, may):
+    role, words = f"role_{unique()}", unique()
+    stack.sql(f"CREATE ROLE {role} LOGIN PASSWORD %s", stack.postgres.password)
+    if may:
+        stack.sql(f"GRANT SET ON PARAMETER log_min_error_statement, log_error_verbosity TO {role}")
+    db = Database(stack.postgres.url.replace("//turnkeep:", f"//{role}:"), 1)
+    with pytest.raises(DatabaseFault, match="division by zero"):
+        db.execute(sa.select(sa.literal(words), sa.literal_column("1 / 0")))
+    db.stop()
+    assert (words not in stack.log("postgres").read_text()) == may
