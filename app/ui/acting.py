@@ -1,35 +1,24 @@
 """Does what a browser asks, as far as its token allows."""
 
-import re
 from copy import deepcopy
 from functools import partial
 
-from marshmallow import ValidationError
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from app.http import parsing
 from app.parts import Parts
 from app.schemas.invocations import CreateInvocation
-from app.schemas.tool_calls import MAX_REASON_CHARACTERS, bounded_result
-from app.ui import media_links, message_ids
-from app.ui.asks import Ask, Attachment, NewMessage
+from app.ui import answering, inputs, message_ids
+from app.ui.asks import Ask, NewMessage
 from models.admission import replacements
-from models.admission.inputs import MAX_BLOCKS
 from models.admission.request import TurnRequest
-from models.codec import Json
-from models.domain.media_headers import MIB, PDF, type_of
-from models.domain.sessions import Session
 from models.domain.state import State
 from models.domain.tokens import Token
 from models.domain.turns import Turn
-from models.errors import Refusal, invalid
+from models.errors import invalid
 from models.reads import chats, history
-from models.rules import approvals, lifecycle, tool_results
+from models.rules import lifecycle
 from models.rules.change import TurnChange
-from models.storage import media
-
-MAX_TEXT_CHARACTERS = MIB // 4
-NEVER_FETCHED = "has a file that is not a base64 data URL. URLs are never fetched"
 
 
 class Outcome(Struct):
@@ -53,28 +42,8 @@ class Actor:
         return Outcome(self._chat, head, was_answered=self._has_answered)
 
     def _answer(self, change: TurnChange) -> Turn:
-        """Only open calls are looked at, since a front end sends every answer again."""
-        ask, grant, turn = self._ask, self._token.grant, change.turn
-        undecided = [call for call in turn.undecided_calls if call.id in ask.decisions]
-        if not all(map(grant.may_decide, undecided)):
-            raise Refusal("forbidden", "This token may not approve that tool.")
-        if decisions := [ask.decisions[call.id] for call in undecided]:
-            signed = [
-                structs.replace(
-                    one, reason=one.reason and one.reason[:MAX_REASON_CHARACTERS], decided_by=self._token.user_key
-                )
-                for one in decisions
-            ]
-            approvals.decide(change, signed, self._token.scope.id, self._parts.store.spec(turn))
-        answered = [call for call in turn.progress.calls if call.id in ask.results]
-        if not all(map(grant.may_answer, answered)):
-            raise Refusal("forbidden", "This token may not answer that tool.")
-        if results := [ask.results[call.id] for call in answered]:
-            for result in results:
-                _require_bounded(result.content)
-            tool_results.submit(change, results, transcript=list)
-        self._has_answered = bool(decisions or results)
-        return turn
+        self._has_answered = answering.answer(self._parts.store, self._token, self._ask, change)
+        return change.turn
 
     def _send(self, message: NewMessage, head: Turn | None) -> Outcome:
         prefix = message_ids.key_prefix(self._token.user_key, self._ask.chat_id, message.id)
@@ -131,45 +100,15 @@ class Actor:
     def _request(self, key: str, message: NewMessage | None, **placing: str) -> TurnRequest:
         token = self._token
         body = {"agent_key": token.grant.agent_key, "user_key": token.user_key, "idempotency_key": key, **placing}
-        said = {"input": self._input(message)} if message else {}
+        session = self._chat.session if self._chat else None
+        said = {"input": inputs.blocks_of(self._parts.db, session, message)} if message else {}
         request: TurnRequest = parsing.load(CreateInvocation(), body | said | deepcopy(token.grant.turn_members))
         request.chat_id, request.browser_tools = self._ask.chat_id, token.grant.browser_tools
         return request
 
-    def _input(self, message: NewMessage) -> list[Json]:
-        if sum(len(part) for part in message.parts if isinstance(part, str)) > MAX_TEXT_CHARACTERS:
-            raise invalid("/messages", f"ends with a message of more than {MAX_TEXT_CHARACTERS:,} characters")
-        if sum(isinstance(part, Attachment) for part in message.parts) > MAX_BLOCKS:
-            raise invalid("/messages", f"ends with a message of more than {MAX_BLOCKS} files")
-        session = self._chat.session if self._chat else None
-        return [
-            {"type": "text", "text": part} if isinstance(part, str) else self._file(session, part)
-            for part in message.parts
-            if part
-        ]
-
-    def _file(self, session: Session | None, file: Attachment) -> Json:
-        if given := re.match(r"data:([^;,]{0,100})[^,]{0,300};base64,", file.url, re.IGNORECASE):
-            media_type, data = given[1].lower(), file.url[given.end() :]
-        elif session and (digest := media_links.digest_in(file.url)):  # an edit keeps its files
-            media_type = type_of(data := media.load(self._parts.db, session.id, digest))
-        else:
-            raise invalid("/messages", NEVER_FETCHED)
-        source = {"source": {"media_type": media_type, "data": data}}
-        if media_type != PDF:
-            return {"type": "image", **source}
-        return {"type": "document", **source, **({"title": file.title[:255]} if file.title else {})}
-
     def _admit(self, request: TurnRequest) -> Outcome:
         admitted = self._parts.admit(self._token.scope, request, check_rate=bool)  # the gate has counted it
         return Outcome(self._chat, admitted.turn, is_new=admitted.change is not None)
-
-
-def _require_bounded(content: object) -> None:
-    try:
-        bounded_result(content)
-    except ValidationError as error:
-        raise invalid("/messages", f"has a tool result that {error.messages[0]}") from None
 
 
 def stop(parts: Parts, token: Token, chat: State) -> None:

@@ -39,6 +39,9 @@ class Audiences:
         for process in self._processes.get(preview.session_id, ()):
             self._sender.preview(process, preview)
 
+    def flush(self) -> None:
+        self._sender.flush()
+
     def end(self, session_id: str) -> None:
         self._backlogs.pop(session_id, None)
 

@@ -24,12 +24,13 @@ class Previewer:
     def _watch(self, step: Step, part: Part, text: str) -> None:
         if part.kind == "other":
             return
+        self._send(BlockHead(part.index, part.kind, part.call_id, part.tool_name), text, step)
         if text and part.kind != "tool_call" and not self._has_words:
+            self._audiences.flush()  # or the first word would wait until all that came with it had been read
             self._has_words, turn = True, self._run.turn
             if not turn.progress.iteration:
                 left = (turn.deadline_at - self._run.now()).total_seconds()  # so that time in line does not count
                 metrics.first_delta.observe(turn.limits.total_timeout_seconds - left, turn.route.provider)
-        self._send(BlockHead(part.index, part.kind, part.call_id, part.tool_name), text, step)
 
     def _send(self, block: BlockHead | None, text: str = "", step: Step = "add") -> None:
         turn = self._run.turn
