@@ -25,8 +25,10 @@ PR_SET_PDEATHSIG = 1
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below those that the system gives to outgoing connections, one of which might take it before its server does."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 20_000 + secrets.randbelow(12_000))) as probe:
+            return int(probe.getsockname()[1])
 
 
 def spawn(command: list[Any], **options: Any) -> subprocess.Popen[bytes]:

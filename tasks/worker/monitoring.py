@@ -1,9 +1,10 @@
 """What a worker does for a monitor such as Flower."""
 
+from contextlib import suppress
 from typing import Any
 
 import gevent
-from celery.worker import control, pidbox
+from celery.worker import control, heartbeat, pidbox
 from kombu.exceptions import OperationalError
 
 from tasks.bus.link import RECONNECT_SECONDS, REDIS_ERRORS
@@ -33,7 +34,15 @@ class Mailbox(pidbox.gPidbox):
                     return None
 
 
+class Heart(heartbeat.Heart):
+    """Celery's own retries a beat until Redis is back, under a lock that the worker needs in order to stop."""
+
+    def _send(self, event: str, retry: bool = False) -> None:
+        with suppress(*REDIS_ERRORS, OperationalError):
+            super()._send(event, retry=False)
+
+
 def install() -> None:
-    """Celery has no setting for either."""
+    """Celery has no setting for these."""
     control.control_command()(enable_events)
-    pidbox.gPidbox = Mailbox
+    pidbox.gPidbox, heartbeat.Heart = Mailbox, Heart

@@ -1,5 +1,7 @@
 """A Redis that is up, but refuses commands or is not ours alone."""
 
+import signal
+
 import pytest
 import redis
 
@@ -58,3 +60,14 @@ def test_two_installations_share_a_redis_database_and_nothing_else(api, fragile,
     assert "0 live" in other.cli("status", check=False).stdout
     other.start("worker")
     assert theirs.finish().output_text == "ok"
+
+
+def test_a_worker_can_be_stopped_while_redis_is_down(own_stack):
+    stack = own_stack("worker")
+    with redis.Redis.from_url(stack.redis.url).pubsub(ignore_subscribe_messages=True) as heard:
+        heard.psubscribe("*worker.heartbeat")
+        eventually(heard.get_message)
+    stack.crash_redis()
+    eventually(lambda: "(3/None)" in stack.log("worker").read_text())  # a heartbeat has failed by now
+    stack.signal("worker", signal.SIGTERM)
+    assert stack.processes["worker"].wait(15) == 0

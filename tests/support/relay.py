@@ -57,6 +57,7 @@ def _join(near, port, seconds):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # which ends it with its parent, whatever its threads are doing
     listening = socket.socket(fileno=int(sys.argv[1]))
     while True:
         Thread(target=_join, args=(listening.accept()[0], int(sys.argv[2]), float(sys.argv[3]))).start()
