@@ -18,7 +18,8 @@ def _command_seconds(stack, *arguments):
 
 async def starting(system, load):
     """CPU seconds until a new worker has run a turn, and its memory after 200 more."""
-    stack, figures = system.stack, {}
+    stack, commands = system.stack, (["keys", "list"], ["migrate"], ["--help"])
+    figures = {" ".join(command): _command_seconds(stack, *command) for command in commands}
     for providers, unset in (("all", ()), ("anthropic", OTHER_KEYS)):
         stack.kill("worker")
         began = time.monotonic()
@@ -29,5 +30,4 @@ async def starting(system, load):
         await many(200, lambda _: load.one({"deltas": 20}), at_once=4)
         figures[providers] = {name: round(value, 2) for name, value in first.items()}
         figures[providers]["megabytes"] = round(megabytes(system, "worker"))
-    commands = (["keys", "list"], ["status"], ["--help"])
-    return figures | {" ".join(command): _command_seconds(stack, *command) for command in commands}
+    return figures
