@@ -163,4 +163,4 @@ def _prices_of(provider: str, model_id: str) -> Prices | None:
 
 
 def _weight(stored: StoredSpec) -> int:
-    return 1000 + 4 * len(encode(stored.as_sent))
+    return min(SPEC_CACHE_BYTES, 1000 + 4 * len(encode(stored.as_sent)))  # the cache raises for more than it holds

@@ -15,6 +15,7 @@ from models.storage import renewals
 from models.storage.commit import Unwritable
 from models.storage.connections import wait_cooperatively
 from models.storage.database import Database, DatabaseFault
+from models.storage.store import SPEC_CACHE_BYTES
 from tasks.fitness import Fitness
 from tasks.turn.checkpoints import Checkpoints
 from tasks.turn.kit import Kit
@@ -180,3 +181,8 @@ def test_a_statement_that_fails_is_kept_out_of_postgres_log_by_any_role_that_may
         db.execute(sa.select(sa.literal(words), sa.literal_column("1 / 0")))
     db.stop()
     assert (words not in stack.log("postgres").read_text()) == may
+
+
+def test_a_spec_that_is_too_large_to_cache_beside_others_is_still_given(store):
+    store.keep_spec("spec_large", as_sent := {"instructions": "x" * (SPEC_CACHE_BYTES // 3)}, SPEC)
+    assert store.spec_as_sent("spec_large") is as_sent
